@@ -1,0 +1,41 @@
+"""Ruby-style backtraces for Python and pytest.
+
+PYTEST_DONT_REWRITE
+"""
+
+from typing import TYPE_CHECKING
+
+from pytest_richtrace.pristine import PlainImports
+
+if TYPE_CHECKING:
+    from pytest_richtrace.backtrace import (
+        Backtrace,
+        caller,
+        caller_locations,
+        each_caller_location,
+    )
+    from pytest_richtrace.capture.marks import trace_mark
+    from pytest_richtrace.location import Location
+
+__all__ = [
+    "Backtrace",
+    "Location",
+    "caller",
+    "caller_locations",
+    "each_caller_location",
+    "trace_mark",
+]
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name):
+        # Every pytest run imports this package; only some of them need the API.
+        if name not in __all__:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        with PlainImports():
+            from pytest_richtrace import backtrace
+        globals().update({public: getattr(backtrace, public) for public in __all__})
+        return globals()[name]
+
+    def __dir__():
+        return sorted({*globals(), *__all__})

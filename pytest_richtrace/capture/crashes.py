@@ -1,0 +1,65 @@
+"""Recover the frames of a dead process from its faulthandler dump."""
+
+import re
+
+from pytest_richtrace.capture import files
+from pytest_richtrace.capture.excerpts import split_line
+from pytest_richtrace.capture.labels import name_code
+from pytest_richtrace.capture.recorder import Recorder
+from pytest_richtrace.capture.source import read_source
+from pytest_richtrace.model.outline import fold_recursion
+from pytest_richtrace.model.records import Detail, Error, Frame
+from pytest_richtrace.model.text import one_line
+
+_FRAME = r'(?m)^  File "(.*)", line (\d+|\?\?\?) in (.*)$'
+
+
+def crash_of(recorder: Recorder, dump: str, message: str) -> Error | None:
+    """Return the crash as an error with the frames of the thread that died."""
+    reason = re.search(r"(?:Fatal Python error|Windows fatal exception): (.*)", dump)
+    stack = re.search(r"(?:Current thread .*|Stack .*):\n((?:  .*\n?)*)", dump)
+    if reason is None or stack is None:
+        return None
+    frames = [_frame(*map(_unescaped, found)) for found in re.findall(_FRAME, stack[1])]
+    if not recorder.settings.full_trace:
+        frames = [frame for frame in frames if frame.origin != "runner"]
+        # Past pytest's frames lies only the worker's start-up.
+        while frames and frames[-1].origin != "project" and len(frames) > 1:
+            frames.pop()
+    for index, frame in enumerate(frames):
+        source = frame.origin == "project" and read_source(frame.path)
+        if source and not source.recent and frame.lineno and frame.lineno <= len(source.lines):
+            line = split_line(frame.lineno, source.lines[frame.lineno - 1])
+            recorder.annotator.sources.append(line.before)
+            frames[index] = frame._replace(detail=Detail(focus=True, source=(line,)))
+        if frame.origin == "project":
+            break
+    steps = fold_recursion(frames, [frame[:3] for frame in frames])
+    return Error(one_line(reason[1]), one_line(message), tuple(steps))
+
+
+def _unescaped(text: str) -> str:
+    pattern = r"\\(?:x([89a-f][\da-f])|u([\da-f]{4})|U(00[\da-f]{6}))"
+    return re.sub(pattern, lambda found: chr(int(found[found.lastindex or 0], 16)), text)
+
+
+def _frame(path: str, line: str, name: str) -> Frame:
+    lineno = int(line) if line.isdigit() else None
+    if not files.is_absolute(path):
+        origin = "runner" if "importlib._bootstrap" in path else "generated"
+        return Frame(one_line(path), lineno, one_line(name), one_line(name), origin=origin)
+    file = files.classify(path)
+    label, base_label, kind = name, name, "function"
+    # The dump has only the bare name; the file knows the class around it.
+    if file.origin == "project" and name != "<module>" and (source := read_source(path)):
+        for codes in source.code_objects().values():
+            for code in codes:
+                if code.co_name == name and any(entry[2] == lineno for entry in code.co_lines()):
+                    label, base_label, kind, _ = name_code(code, None)
+    return Frame(
+        *(one_line(path), lineno, one_line(label), one_line(base_label)),
+        file.absolute_path and one_line(file.absolute_path),
+        kind=kind,
+        origin=file.origin,
+        package=file.package,
+    )

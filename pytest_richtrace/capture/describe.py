@@ -1,0 +1,319 @@
+"""Describe a value in one bounded line, from what it has stored."""
+
+import gc
+from collections import OrderedDict
+from collections.abc import Callable, Iterable
+from datetime import datetime, time
+from itertools import islice
+from types import MethodType, ModuleType
+from typing import Any
+
+from pytest_richtrace.capture import objects
+from pytest_richtrace.capture.guard import Guard, Refusal
+from pytest_richtrace.capture.objects import MISSING, name_of, package_of
+from pytest_richtrace.capture.search import plain_text
+from pytest_richtrace.capture.secret_names import NO, SURE, of_field
+from pytest_richtrace.capture.secrets import Secrets
+from pytest_richtrace.capture.shapes import Shape, shape_of
+from pytest_richtrace.model import limits
+from pytest_richtrace.model.text import counted, one_line
+
+_BRACKETS = {id(list): "[]", id(tuple): "()", id(set): "{}", id(dict): "{}"}
+_BUILT_IN = {
+    id(cls): shape_of(cls) for cls in (int, float, bool, type(None), str, bytes, list, tuple, dict)
+}
+
+
+class Describer:
+    """Describes the values of one report, within one budget."""
+
+    def __init__(self, secrets: Secrets, guard: Guard, width: int) -> None:
+        self._secrets, self._guard, self._width = secrets, guard, width
+        self._left = limits.VALUES_PER_REPORT
+        self._room = 0
+        self._call_reprs = False
+        self._open: list[int] = []
+        self._shapes = _BUILT_IN.copy()
+        self._reprs: dict[int, tuple[object, str]] = {}
+        self.skipped_a_repr = False
+
+    def describe(self, value: object, name: str = "", *, call_reprs: bool = False) -> str:
+        """Return the value's text, with placeholders for the secrets in it."""
+        self._room = self._width if self._left > 0 else limits.VALUE_PAST_BUDGET
+        self._call_reprs, self.skipped_a_repr = call_reprs, False
+        try:
+            text = self._any(value, self._secrets.level(name))
+        except (RuntimeError, AttributeError, TypeError):
+            # Another thread changed it meanwhile, or it only poses as something we know.
+            self._open.clear()
+            text = _type_only(value)
+        self._left -= len(text)
+        return text
+
+    def is_secret_name(self, name: str) -> bool:
+        return bool(self._secrets.level(name))
+
+    def shape(self, value: object) -> Shape:
+        cls = type(value)
+        shape = self._shapes.get(id(cls))
+        if shape is None:
+            shape = self._shapes[id(cls)] = shape_of(cls)
+        return shape
+
+    def _any(self, value: object, secrecy: int) -> str:
+        shape = self.shape(value)
+        if shape.kind in _LEAVES:
+            text = _LEAVES[shape.kind](self, value, shape, secrecy)
+            self._room -= len(text)
+            return text
+        if id(value) in self._open:
+            self._room -= 7
+            return "<cycle>"
+        self._open.append(id(value))
+        text = _HOLDERS[shape.kind](self, value, shape, secrecy)
+        self._open.pop()
+        return text
+
+    def _listed(
+        self, entries: Iterable[Any], size: int, show: Callable[[Any], str], noun: str = "item"
+    ) -> str:
+        """Join as many entries as there is room for, and count the whole if some are left out."""
+        parts: list[str] = []
+        self._room -= 2
+        if len(self._open) <= limits.VALUE_DEPTH:
+            for entry in entries:
+                if self._room <= 0:
+                    break
+                parts.append(show(entry))
+                self._room -= 2
+        if len(parts) < size:
+            parts.append(f"... {counted(size, noun)}{' in all' if parts else ''}")
+            self._room -= len(parts[-1])
+        return ", ".join(parts)
+
+    def _fitted(self, text: str) -> str:
+        room = max(self._room, limits.VALUE_PAST_BUDGET)
+        if len(text) <= room:
+            return one_line(text)
+        return f"{one_line(text[:room])}... ({len(text):,} characters, cut)"
+
+    def _number(self, value: int, shape: Shape, secrecy: int) -> str:
+        bits = int.bit_length(value)
+        if bits > 400:
+            return f"<int of about {int(bits * 0.30102999566) + 1:,} digits>"
+        text = int.__repr__(value)
+        # A count named after a secret is small; a PIN is not.
+        return self._secrets.add(text) if secrecy == SURE and len(text) > 3 else text
+
+    def _text(self, value: Any, shape: Shape, secrecy: int) -> str:
+        text = plain_text(value, limits.MESSAGE)
+        if self._secrets.enabled and (masked := self._secrets.consider(secrecy, text)):
+            return f"{'b' if isinstance(text, bytes) else ''}'{masked}'"
+        room = max(self._room, limits.VALUE_PAST_BUDGET)
+        if len(text) <= room:
+            return repr(text)
+        base: Any = next(base for base in (str, bytes, bytearray) if issubclass(type(value), base))
+        shown = repr(text[:room])
+        unit = "characters" if base is str else "bytes"
+        return f"{shown[:-1]}...{shown[-1]} ({base.__len__(value):,} {unit})"
+
+    def _standard(self, value: Any, shape: Shape, secrecy: int) -> str:
+        cls = type(value)
+        if id(cls) in objects.SCALARS:
+            return repr(value)
+        for moment in (datetime, time):
+            if issubclass(cls, moment):
+                zone = type(vars(moment)["tzinfo"].__get__(value))
+                if not objects.is_native(zone):
+                    return self._hand_written(value, shape, secrecy)
+        text = self._guard.call(objects.namespace(shape.base)["__repr__"], value)
+        if type(text) is not str:
+            return _type_only(value)
+        return (
+            self._secrets.add(text)
+            if secrecy == SURE and "Path" not in text
+            else self._fitted(text)
+        )
+
+    def _hand_written(self, value: object, shape: Shape, secrecy: int) -> str:
+        if secrecy == SURE or not self._guard.may_run_code:
+            return _type_only(value)
+        if not self._call_reprs:
+            self.skipped_a_repr = True
+            return _type_only(value)
+        if id(value) not in self._reprs:
+            text = self._guard.call(repr, value)
+            if type(text) is Refusal:
+                text = f"<{name_of(type(value))}: repr() {text.reason}>"
+            self._reprs[id(value)] = value, str.__str__(text)
+        text = self._reprs[id(value)][1]
+        if self._secrets.enabled:
+            self._secrets.find_in(text[: limits.MESSAGE])  # before the cut hides its surroundings
+        return self._fitted(text)
+
+    def _opaque(self, value: object, shape: Shape, secrecy: int) -> str:
+        return _type_only(value)
+
+    def _environ(self, value: object, shape: Shape, secrecy: int) -> str:
+        return "<os.environ>"
+
+    def _named(self, value: Any, shape: Shape, secrecy: int) -> str:
+        if issubclass(type(value), type):
+            return self._fitted(f"<class {objects.qualname_of(value)}>")
+        if type(value) is MethodType:
+            value = value.__func__
+        if issubclass(type(value), ModuleType):
+            kind, name = "module", objects.stored(value).get("__name__")
+        else:
+            known = id(type(value)) in objects.ROUTINES
+            kind, name = "function", getattr(value, "__name__", None) if known else None
+        return self._fitted(f"<{kind} {name}>" if type(name) is str else f"<{kind}>")
+
+    def _mock(self, value: object, shape: Shape, secrecy: int) -> str:
+        parts: list[str] = []
+        link = value
+        while link is not None and len(parts) < 10:
+            state = objects.stored(link)
+            link = state.get("_mock_new_parent")
+            name = state.get("_mock_name" if link is None else "_mock_new_name")
+            parts.append(name if type(name) is str and name else "mock")
+        name = ".".join(reversed(parts)).replace(".()", "()")
+        return self._fitted(f"<{name_of(type(value))} name={name!r}>")
+
+    def _enum(self, value: object, shape: Shape, secrecy: int) -> str:
+        state = objects.stored(value)
+        name = state.get("_name_")
+        member = f".{one_line(name)}" if type(name) is str else ""
+        return f"<{_name(value)}{member}: {self._any(state.get('_value_'), NO)}>"
+
+    def _array(self, value: object, shape: Shape, secrecy: int) -> str:
+        parts = []
+        for field in shape.fields or ():
+            found = self.array_field(value, field)
+            if field == "shape" and type(found) is tuple:
+                parts.append(f"shape={self._any(found, NO)}")
+            elif field == "dtype" and type(found) is str:
+                parts.append(f"dtype={self._fitted(found)}")
+            elif type(found) is tuple:
+                size, labels = found
+                show = one_line if field == "dtypes" else lambda label: self._any(label, NO)
+                if self._room > 0:
+                    parts.append(f"{field}=[{self._listed(labels, size, show)}]")
+            elif field == "name" and type(found) is str:
+                parts.append(f"name={self._any(found, NO)}")
+        return f"{_name(value)}({', '.join(parts)})"
+
+    def array_field(self, value: object, field: str) -> Any:
+        """Read a property as the array's library defines it, whatever a subclass makes of it."""
+        descriptor = objects.class_attribute(self.shape(value).base, field)
+
+        def read(array: object) -> Any:
+            found = descriptor.__get__(array)
+            if field in ("columns", "dtypes"):
+                labels = list(islice(found, limits.HINT_CANDIDATES if field == "columns" else 20))
+                return len(found), labels if field == "columns" else list(map(str, labels))
+            return tuple(found) if field == "shape" else str(found) if field == "dtype" else found
+
+        overridden = objects.definer(type(value), "__getattribute__") or object
+        if package_of(overridden) not in ("builtins", package_of(self.shape(value).base)):
+            return None
+        return self._guard.call(read, value)
+
+    def _sequence(self, value: Any, shape: Shape, secrecy: int) -> str:
+        base = shape.base
+        size = base.__len__(value)
+        items = base.__iter__(value)
+        if size == 2 and base is tuple and type(name := tuple.__getitem__(value, 0)) is str:
+            levels = iter([secrecy, self._secrets.level(name) or secrecy])  # a header and its value
+            text = self._listed(items, size, lambda item: self._any(item, next(levels)))
+        else:
+            text = self._listed(items, size, lambda item: self._any(item, secrecy))
+        if base is tuple and size == 1:
+            text += ","
+        return _bracketed(value, text, _BRACKETS.get(id(base), "[]"))
+
+    def _mapping(self, value: Any, shape: Shape, secrecy: int) -> str:
+        def entry(pair: tuple[Any, Any]) -> str:
+            key, item = pair
+            is_name = issubclass(type(key), (str, bytes))
+            name = plain_text(key, 101) if is_name else ""
+            name = name.decode("latin-1") if isinstance(name, bytes) else name
+            self._room -= 2
+            return f"{self._any(key, NO)}: {self._any(item, self._secrets.level(name, secrecy))}"
+
+        # An OrderedDict hashes its keys to follow its order.
+        ordered = shape.base is OrderedDict and objects.has_plain_keys(value)
+        entries = OrderedDict.items(value) if ordered else dict.items(value)
+        return _bracketed(value, self._listed(entries, dict.__len__(value), entry), "{}")
+
+    def _wrapper(self, value: Any, shape: Shape, secrecy: int) -> str:
+        state = objects.stored(value)
+        inner = state.get("data", state.get("maps")) if state else gc.get_referents(value)[0]
+        return f"{_name(value)}({self._any(inner, secrecy)})"
+
+    def _exception(self, value: Any, shape: Shape, secrecy: int) -> str:
+        arguments = vars(BaseException)["args"].__get__(value)
+        text = self._listed(arguments, len(arguments), lambda item: self._any(item, NO))
+        return f"{_name(value)}({text})"
+
+    def _fields(self, value: object, shape: Shape, secrecy: int) -> str:
+        if shape.fields is None:
+            pairs = list(islice(objects.stored(value).items(), limits.SEARCH_KEYS))
+        elif issubclass(type(value), tuple):
+            pairs = list(zip(shape.fields, tuple.__iter__(value), strict=False))  # type: ignore[arg-type]
+        else:
+            state = objects.stored(value)
+            pairs = [(name, state.get(name, MISSING)) for name in shape.fields]
+        public = [
+            (name, item)
+            for name, item in pairs
+            if type(name) is str and not name.startswith("_") and item is not MISSING
+        ]
+        if not public:
+            return self._opaque(value, shape, secrecy)
+
+        def field(pair: tuple[str, object]) -> str:
+            name, item = pair
+            self._room -= len(name) + 1
+            level = self._secrets.level(name, of_field(secrecy, name))
+            return f"{one_line(name[:100])}={self._any(item, level)}"
+
+        self._room -= len(_name(value))
+        return f"{_name(value)}({self._listed(public, len(public), field, 'field')})"
+
+
+_Method = Callable[[Describer, Any, Shape, int], str]
+_LEAVES: dict[str, _Method] = {
+    "number": Describer._number,
+    "text": Describer._text,
+    "standard": Describer._standard,
+    "hand-written": Describer._hand_written,
+    "opaque": Describer._opaque,
+    "environ": Describer._environ,
+    "named": Describer._named,
+    "mock": Describer._mock,
+}
+_HOLDERS: dict[str, _Method] = {
+    "enum": Describer._enum,
+    "array": Describer._array,
+    "sequence": Describer._sequence,
+    "mapping": Describer._mapping,
+    "wrapper": Describer._wrapper,
+    "exception": Describer._exception,
+    "fields": Describer._fields,
+}
+
+
+def _name(value: object) -> str:
+    return one_line(name_of(type(value))[:100])
+
+
+def _type_only(value: object) -> str:
+    return f"<{_name(value)}>"
+
+
+def _bracketed(value: object, text: str, brackets: str) -> str:
+    cls = type(value)
+    if id(cls) in _BRACKETS and (text or cls is not set):
+        return f"{brackets[0]}{text}{brackets[1]}"
+    return f"{_name(value)}({brackets[0]}{text}{brackets[1]})" if text else f"{_name(value)}()"

@@ -1,0 +1,121 @@
+"""Find the file behind a code object, and whose it is: the project's, a library's or pytest's."""
+
+from functools import lru_cache
+from types import CodeType
+from typing import Any, NamedTuple
+
+from pytest_richtrace.capture.objects import name_of
+from pytest_richtrace.capture.source import Source, read_source
+from pytest_richtrace.model import limits
+from pytest_richtrace.pristine import START_FOLDER, real
+
+_RUNNER = frozenset({"_pytest", "pytest", "pluggy", "pytest_richtrace"})
+_INSTALLED = [f"{real.sep}{folder}{real.sep}" for folder in ("site-packages", "dist-packages")]
+
+NO_SOURCE = "no source for this code"
+SOURCE_GONE = "source file is gone or unreadable"
+SOURCE_CHANGED = "source file has changed since this code was loaded"
+
+
+class Module(NamedTuple):
+    """What a frame's globals say about their module, without keeping the globals alive."""
+
+    name: str | None
+    file: str | None
+    archive: Any
+    rewriter: Any
+
+
+class File(NamedTuple):
+    absolute_path: str | None
+    origin: str
+    package: str | None = None
+    proven: Source | None = None
+
+
+def module_from(scope: dict[str, Any]) -> Module:
+    name, file, loader = (dict.get(scope, key) for key in ("__name__", "__file__", "__loader__"))
+    return Module(
+        name if type(name) is str else None,
+        file if type(file) is str else None,
+        loader if name_of(type(loader)) == "zipimporter" else None,
+        dict.get(scope, "@pytest_ar"),
+    )
+
+
+def is_absolute(path: str) -> bool:
+    return path.startswith(real.sep) or (real.sep == "\\" and path[1:2] == ":")
+
+
+@lru_cache(limits.CACHE_ENTRIES)
+def classify(path: str) -> File:
+    """Return what an absolute path alone says about a file."""
+    try:
+        resolved = real.realpath(path)
+    except (OSError, ValueError):
+        resolved = path
+    # An editable install made of links resolves to a place outside site-packages.
+    inside = next((resolved.rpartition(mark)[2] for mark in _INSTALLED if mark in resolved), None)
+    if inside is None and path.startswith(real.stdlib):
+        inside = path.removeprefix(real.stdlib)
+        if inside.startswith(("site-packages", "dist-packages")):
+            inside = None
+    if inside is None:
+        return File(resolved, "project")
+    package = inside.partition(real.sep)[0].partition(".")[0]
+    return File(resolved, "runner" if package in _RUNNER else "library", package)
+
+
+def locate(code: CodeType, module: Module) -> File:
+    name = code.co_filename
+    package = (module.name or "").partition(".")[0]
+    if name.startswith("<frozen "):
+        return File(None, "runner" if "importlib._bootstrap" in name else "library", package)
+    if name.startswith("<") and name.endswith(">"):
+        return File(None, "generated")
+    if is_absolute(name):
+        file = classify(name)
+        if package in _RUNNER:
+            return File(file.absolute_path, "runner", package)
+        if file.origin != "project" or (name == module.file and name.endswith(".py")):
+            return file
+    elif module.file and is_absolute(module.file) and not module.file.endswith(".py"):
+        # Cython names its frames after the .pyx file that the extension was built from.
+        return classify(module.file)._replace(absolute_path=None)
+    return _prove(code, module)
+
+
+def _prove(code: CodeType, module: Module) -> File:
+    """Find a file that compiles to this code, since its name cannot be taken on trust."""
+    name = code.co_filename
+    if is_absolute(name):
+        candidates = [name]
+    else:
+        candidates = [folder + real.sep + name for folder in (START_FOLDER, real.current_folder())]
+    base_name = name.rpartition(real.sep)[2]
+    if module.file and is_absolute(module.file) and module.file.endswith(base_name):
+        candidates.insert(0, module.file)
+    for path in candidates:
+        source = read_source(path, module.archive)
+        if source and source.holds(code, module.rewriter):
+            return classify(path)._replace(proven=source)
+    exists = is_absolute(name) and read_source(name) is not None
+    origin = "project" if name == module.file and name.endswith(".py") else "generated"
+    return File(classify(name).absolute_path if exists else None, origin)
+
+
+def source_of(code: CodeType, module: Module, file: File) -> Source | str:
+    """Return the source that this code was compiled from, or why it cannot be shown."""
+    if file.proven:
+        return file.proven
+    if file.origin == "generated" or (file.absolute_path is None and file.origin != "project"):
+        return NO_SOURCE
+    path = code.co_filename if module.archive else file.absolute_path
+    source = read_source(path, module.archive) if path else None
+    if source is None:
+        return SOURCE_GONE
+    if code.co_filename != module.file:
+        return source if source.holds(code, module.rewriter) else NO_SOURCE
+    if source.recent and not source.holds(code, module.rewriter):
+        return SOURCE_CHANGED
+    return source

@@ -1,0 +1,91 @@
+"""Find a known secret in text, also where pytest or a library has cut or diffed it."""
+
+import re
+from collections.abc import Iterator
+
+Match = tuple[int, int, str]  # start, end, secret
+
+_LONG_RUN = 16  # this much of a secret is masked anywhere
+_AT_CUT = 4  # this much of its start or end is masked beside a cut
+_INSIDE = 8  # and this much of its middle
+_CUTS = r"\.\.\.|…|^ *[-+] "
+_MOST_CUTS = 2_000
+
+
+def find_copies(text: str, spellings: list[tuple[str, str]]) -> list[Match]:
+    """Return where each spelling of a secret stands in the text, whole or in part."""
+    whole = [
+        (start, end, secret)
+        for spelling, secret in spellings
+        if spelling in text
+        for start, end in _whole(text, spelling)
+    ]
+    cuts = []
+    if "..." in text or "…" in text or "Skipping" in text:
+        cuts = [cut.span() for cut in re.finditer(_CUTS, text, re.MULTILINE)][:_MOST_CUTS]
+        if "identical trailing" in text:
+            cuts += [(line.end(), len(text)) for line in re.finditer(r"(?m)^ *[-+] .*", text)]
+    parts: list[Match] = []
+    for spelling, secret in spellings:
+        if len(spelling) > _LONG_RUN:
+            parts += [(start, end, secret) for start, end in _long_runs(text, spelling)]
+        for cut in cuts:
+            parts += [(start, end, secret) for start, end in _beside(text, spelling, *cut)]
+    return whole + parts
+
+
+def _whole(text: str, spelling: str) -> Iterator[tuple[int, int]]:
+    # A secret that is a short word or number also occurs inside longer, innocent ones.
+    wordlike = len(spelling) < 10 and (spelling.isalpha() or spelling.isdigit())
+    same_kind = str.isdigit if spelling.isdigit() else str.isalpha
+    start = text.find(spelling)
+    while start >= 0:
+        end = start + len(spelling)
+        if not (
+            wordlike and (same_kind(text[start - 1 : start]) or same_kind(text[end : end + 1]))
+        ):
+            yield start, end
+        start = text.find(spelling, end)
+
+
+def _long_runs(text: str, spelling: str) -> Iterator[tuple[int, int]]:
+    """A long common run holds one of the spelling's aligned blocks; grow each block found."""
+    size = _LONG_RUN // 2
+    covered: set[int] = set()
+    for offset in range(0, len(spelling) - size + 1, size):
+        block = spelling[offset : offset + size]
+        at = text.find(block)
+        while at >= 0:
+            if at not in covered:
+                start = at - _common(text[max(at - offset, 0) : at][::-1], spelling[:offset][::-1])
+                end = at + _common(text[at : at + len(spelling)], spelling[offset:])
+                if end - start >= _LONG_RUN:
+                    covered.update(range(start, end))
+                    yield start, end
+            at = text.find(block, at + size)
+
+
+def _common(first: str, second: str) -> int:
+    pairs = enumerate(zip(first, second, strict=False))
+    return next((index for index, (a, b) in pairs if a != b), min(len(first), len(second)))
+
+
+def _beside(text: str, spelling: str, start: int, end: int) -> Iterator[tuple[int, int]]:
+    """Yield the pieces of a secret that end where a cut starts, or start where it ends."""
+    size = 0
+    while size < min(start, _LONG_RUN) and text[start - size - 1 : start] in spelling:
+        size += 1
+    if size >= _AT_CUT:
+        sizes = range(size, _AT_CUT - 1, -1)
+        opening = next((n for n in sizes if spelling.startswith(text[start - n : start])), 0)
+        if size := opening or (size if size >= _INSIDE else 0):
+            yield start - size, start
+
+    size = 0
+    while size < min(len(text) - end, _LONG_RUN) and text[end : end + size + 1] in spelling:
+        size += 1
+    if size >= _AT_CUT:
+        sizes = range(size, _AT_CUT - 1, -1)
+        closing = next((n for n in sizes if spelling.endswith(text[end : end + n])), 0)
+        if size := closing or (size if size >= _INSIDE else 0):
+            yield end, end + size

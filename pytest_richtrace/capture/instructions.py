@@ -1,0 +1,71 @@
+"""What an instruction was doing, and where in the source."""
+
+from itertools import islice
+from opcode import opname
+from types import CodeType
+from typing import NamedTuple
+
+from pytest_richtrace.model.records import Span
+
+# By the start of an instruction's name, which has outlasted its variants.
+_EVENTS = {
+    "CALL_INTRINSIC": "operation",
+    "CALL": "call",
+    "PRECALL": "call",
+    "RAISE": "raise",
+    "RERAISE": "re-raise",
+    "SEND": "await",
+    "GET_AWAITABLE": "await",
+    "YIELD": "yield",
+    "IMPORT": "import",
+    "BEFORE": "with",
+    "LOAD_SPECIAL": "with",
+    "WITH": "with-exit",
+    "FOR_ITER": "iterate",
+    "GET_ITER": "iterate",
+    "UNPACK": "unpack",
+}
+
+
+class Instruction(NamedTuple):
+    name: str
+    event: str | None
+    lineno: int | None
+    span: Span | None
+
+
+def instruction_at(code: CodeType, lasti: int) -> Instruction:
+    bytecode = code.co_code
+    if not 0 <= lasti < len(bytecode):
+        return Instruction("", None, None, None)
+    lasti = _skip_caches(bytecode, lasti)
+    earlier = _skip_caches(bytecode, max(lasti - 2, 0))
+    before, *rest = islice(code.co_positions(), earlier // 2, lasti // 2 + 1)
+    position = rest[-1] if rest else before
+    name, previous = opname[bytecode[lasti]], opname[bytecode[earlier]]
+
+    event = next((event for start, event in _EVENTS.items() if name.startswith(start)), "operation")
+    if name == "CALL" and previous == "LOAD_SPECIAL":
+        event = "with"
+    elif name == "CALL" and previous.startswith("LOAD_CO") and before == position:
+        event = "with-exit"  # `__exit__(None, None, None)`, which no expression of the source calls
+    elif name.startswith("YIELD") and previous == "SEND":
+        event = "await"
+
+    line, end_line, column, end_column = position
+    if not line or end_line is None or column is None or end_column is None:
+        return Instruction(name, event, line or None, None)
+    return Instruction(name, event, line, Span(line, column, end_line, end_column))
+
+
+def _skip_caches(bytecode: bytes, offset: int) -> int:
+    """A frame that is waiting in a call may point into the call's inline cache."""
+    while offset and opname[bytecode[offset]] == "CACHE":
+        offset -= 2
+    return offset
+
+
+def twins_before(code: CodeType, lasti: int) -> int:
+    """Count the earlier instructions of the same kind and position."""
+    units = list(zip(code.co_code[: lasti + 1 : 2], code.co_positions(), strict=False))
+    return units.count(units[-1]) - 1

@@ -1,0 +1,47 @@
+"""The plainest possible record of an exception, for when our own code has failed."""
+
+from pytest_richtrace.capture.entries import walk
+from pytest_richtrace.capture.guard import Guard
+from pytest_richtrace.capture.messages import field, type_name
+from pytest_richtrace.capture.search import Search
+from pytest_richtrace.capture.secrets import Secrets
+from pytest_richtrace.model import limits
+from pytest_richtrace.model.outline import keep_ends
+from pytest_richtrace.model.records import Error, Frame, Gap, Trace
+from pytest_richtrace.model.settings import Settings
+from pytest_richtrace.model.text import bounded, one_line
+
+
+def plain_trace(error: BaseException, settings: Settings, fault: BaseException) -> Trace:
+    links = [
+        link
+        for link in reversed(walk(field(error, "__traceback__")))
+        if str(dict.get(link.tb_frame.f_globals, "__package__")) not in ("_pytest", "pluggy")
+    ]
+    frames: list[Frame | Gap] = []
+    for link in links:
+        code = link.tb_frame.f_code
+        names = map(one_line, (code.co_qualname, code.co_name))
+        frames.append(Frame(one_line(code.co_filename), link.tb_lineno, *names))  # type: ignore[arg-type]
+    try:
+        message = bounded(Guard().call(str, error), limits.MESSAGE)
+        if settings.mask:
+            secrets = Secrets(settings)
+            search = Search(secrets)
+            search.add({"": error})
+            for link in links[: limits.FRAMES]:
+                search.add(dict(link.tb_frame.f_locals))
+                search.add_globals(link.tb_frame.f_globals, link.tb_frame.f_code)
+            search.run()
+            message = secrets.mask(message)
+    except Exception:
+        message = "<message withheld: it could not be read or masked>"
+    record = Error(type_name(error), message, tuple(keep_ends(frames, limits.FRAMES)))
+    return Trace(settings.root, record, fault=describe_fault(fault))
+
+
+def describe_fault(fault: BaseException) -> str:
+    """Return one line on our own failure. Its message is left out, as it is not masked."""
+    where = walk(fault.__traceback__)[-1]
+    place = f"{where.tb_frame.f_code.co_name}:{where.tb_lineno}"
+    return f"richtrace itself failed ({type_name(fault)} in {place}), so this report is plain"

@@ -1,0 +1,92 @@
+"""Get an exception's own words: its type, message, notes and links."""
+
+import re
+from typing import Any
+
+from pytest_richtrace.capture import objects
+from pytest_richtrace.capture.describe import Describer
+from pytest_richtrace.capture.guard import Guard, Refusal
+from pytest_richtrace.model import limits
+from pytest_richtrace.model.text import counted, one_line
+
+_PYGMENTS_RESET = "\x1b[39;49;00m"
+_PLAIN_STR = objects.ids(BaseException, KeyError, AttributeError, NameError)
+
+
+class Described(str):
+    """Text of our own making: already bounded and escaped."""
+
+
+def field(error: BaseException, name: str, base: type = BaseException) -> Any:
+    """Read one of the interpreter's own fields of an exception, past any override."""
+    return vars(base)[name].__get__(error)
+
+
+def type_name(error: BaseException) -> str:
+    cls = type(error)
+    module, name = objects.module_of(cls), objects.qualname_of(cls)
+    return one_line((name if module in ("", "builtins", "__main__") else f"{module}.{name}")[:300])
+
+
+def message_of(error: BaseException, guard: Guard, describer: Describer) -> str:
+    cls = type(error)
+    owner: Any = objects.definer(cls, "__str__")
+    arguments = field(error, "args")
+    if owner is SyntaxError and type(text := field(error, "msg", SyntaxError)) is str:
+        return text
+    if id(owner) in _PLAIN_STR and len(arguments) < 10 and _are_small(arguments):
+        return str(error)
+    text = guard.call(str, error)
+    if type(text) is not Refusal:
+        return str.__str__(text)
+    stored = f" args: {describer.describe(arguments)}" if arguments else ""
+    return Described(f"<str() failed: it {text.reason}>{stored}")
+
+
+def _are_small(arguments: tuple[object, ...]) -> bool:
+    return all(
+        type(part) is str or (type(part) is int and part.bit_length() < 1000) for part in arguments
+    )
+
+
+def notes_of(error: BaseException, describer: Describer) -> list[str]:
+    notes = objects.stored(error).get("__notes__")
+    if notes is None:
+        return []
+    if type(notes) is not list and type(notes) is not tuple:
+        notes = [notes]
+    texts = [
+        str.__str__(note) if issubclass(type(note), str) else Described(describer.describe(note))
+        for note in notes[: limits.NOTES]
+    ]
+    if len(notes) > limits.NOTES:
+        texts.append(f"... {counted(len(notes) - limits.NOTES, 'more note')}")
+    return texts
+
+
+def linked(error: BaseException) -> tuple[BaseException | None, str]:
+    """Return the next exception of the chain and how it is related."""
+    cause = field(error, "__cause__")
+    if cause is not None or field(error, "__suppress_context__"):
+        return cause, "cause"
+    return field(error, "__context__"), "context"
+
+
+def without_pytest_colour(explanation: str) -> str:
+    """Remove the colours that pytest put in an assertion's explanation, and not the user's.
+
+    Each of its tokens ends in one reset code. The renderer colours diffs again, where colour is on.
+    """
+    if _PYGMENTS_RESET not in explanation:
+        return explanation
+    *tokens, rest = explanation.split(_PYGMENTS_RESET)
+    return "".join(map(_plain_token, tokens)) + rest
+
+
+def _plain_token(token: str) -> str:
+    before, newline, line = token.rpartition("\n")
+    line = re.sub(r"^([^\x1b]*)\x1b\[0m", r"\1", line)
+    line, found = re.subn(r"\x1b\[90m$", "", line)
+    if not found:
+        line = re.sub(r"(\x1b\[\d\dm){1,2}?(?!\x1b\[0\dm)", "", line, count=1)
+    return before.replace("\x1b[0m", "", 1) + newline + line

@@ -1,0 +1,238 @@
+"""Read what objects have stored without running any of their code.
+
+`isinstance` reads `__class__`, and hashing or comparing a class runs its metaclass, so this stage
+asks `issubclass(type(value), ...)` and keys its tables by `id`.
+"""
+
+import collections
+import sys
+import weakref
+from collections.abc import Callable, Iterable, Mapping
+from types import (
+    BuiltinFunctionType,
+    ClassMethodDescriptorType,
+    FrameType,
+    FunctionType,
+    GetSetDescriptorType,
+    MemberDescriptorType,
+    MethodDescriptorType,
+    MethodType,
+    MethodWrapperType,
+    ModuleType,
+    SimpleNamespace,
+    WrapperDescriptorType,
+)
+from typing import Any, Generic, NamedTuple, TypeVar
+
+from pytest_richtrace.model import limits
+from pytest_richtrace.model.records import Span
+
+T = TypeVar("T")
+
+MISSING: Any = object()
+
+mro: Callable[[type], tuple[type, ...]] = vars(type)["__mro__"].__get__
+namespace: Callable[[type], Mapping[str, Any]] = vars(type)["__dict__"].__get__
+name_of: Callable[[type], str] = vars(type)["__name__"].__get__
+qualname_of: Callable[[type], str] = vars(type)["__qualname__"].__get__
+_module: Callable[[type], object] = vars(type)["__module__"].__get__
+_flags: Callable[[type], int] = vars(type)["__flags__"].__get__
+_IMMUTABLE_TYPE = 1 << 8
+
+
+def ids(*classes: type) -> frozenset[int]:
+    return frozenset(map(id, classes))
+
+
+SCALARS = ids(str, bytes, int, float, complex, bool, type(None))
+ROUTINES = ids(
+    FunctionType,
+    BuiltinFunctionType,
+    MethodType,
+    MethodDescriptorType,
+    MethodWrapperType,
+    WrapperDescriptorType,
+    ClassMethodDescriptorType,
+    classmethod,
+    staticmethod,
+)
+_STORED_DESCRIPTORS = ids(MemberDescriptorType, type(vars(Span)["line"]))  # slots, named tuples
+_PLAIN_LOOKUP = ids(
+    *(object, type, ModuleType, SimpleNamespace, BaseException, FunctionType),
+    *(dict, list, tuple, set, frozenset, str, bytes, bytearray, int, float),
+    *(collections.deque, collections.defaultdict, collections.OrderedDict),
+)
+_SEQUENCES = ids(list, tuple, str, bytes, collections.deque)
+_HASHERS = ("builtins", "enum")
+_OWN_DICT = ids(BaseException, FunctionType, collections.OrderedDict)
+
+
+def module_of(cls: type) -> str:
+    try:
+        module = _module(cls)
+    except AttributeError:
+        return ""
+    return module if type(module) is str else ""
+
+
+def package_of(cls: type) -> str:
+    return module_of(cls).partition(".")[0]
+
+
+def is_native(cls: type) -> bool:
+    """Tell whether a class is written in C."""
+    return bool(_flags(cls) & _IMMUTABLE_TYPE)
+
+
+def definer(cls: type, name: str) -> type | None:
+    """Return the class from which `cls` has the attribute."""
+    for base in mro(cls):
+        if name in namespace(base):
+            return base
+    return None
+
+
+def class_attribute(cls: type, name: str) -> Any:
+    base = definer(cls, name)
+    return MISSING if base is None else namespace(base)[name]
+
+
+class PerClass(Generic[T]):
+    """A cache of facts about classes that neither hashes them nor keeps them alive."""
+
+    def __init__(self, compute: Callable[[type], T]) -> None:
+        self._compute = compute
+        self._known: dict[int, tuple[T, object]] = {}
+
+    def __call__(self, cls: type) -> T:
+        key, known = id(cls), self._known
+        if key not in known:
+            known[key] = self._compute(cls), weakref.ref(cls, lambda _: known.pop(key, None))
+        return known[key][0]
+
+
+class _Storage(NamedTuple):
+    has_dict: bool
+    slots: tuple[str, ...]
+
+
+@PerClass
+def _storage(cls: type) -> _Storage:
+    accessor = class_attribute(cls, "__dict__")
+    # A proxy written in C may define a `__dict__` that wakes the object behind it.
+    has_dict = type(accessor) is MemberDescriptorType or (
+        type(accessor) is GetSetDescriptorType
+        and (
+            id(accessor.__objclass__) in _OWN_DICT
+            or (accessor.__doc__ or "").startswith("dictionary for instance variables")
+        )
+    )
+    slots = tuple(
+        name
+        for base in reversed(mro(cls))
+        if "__slots__" in namespace(base)
+        for name, member in namespace(base).items()
+        if type(member) is MemberDescriptorType and class_attribute(cls, name) is member
+    )
+    return _Storage(has_dict, slots)
+
+
+def stored(value: object) -> dict[str, Any]:
+    """Return an object's attributes from its `__dict__` and slots. Do not change the result."""
+    has_dict, slots = _storage(type(value))
+    state = as_dict(object.__getattribute__(value, "__dict__")) if has_dict else {}
+    if not slots:
+        return state
+    filled = {}
+    for name in slots:
+        try:
+            filled[name] = object.__getattribute__(value, name)
+        except AttributeError:
+            continue
+    return filled | state
+
+
+def as_dict(scope: Any) -> dict[str, Any]:
+    """Return a namespace as an exact dict; an empty one if reading it would run its code."""
+    if type(scope) is dict:
+        return scope
+    if issubclass(type(scope), dict):
+        return {name: value for name, value in list(dict.items(scope)) if type(name) is str}
+    return {}
+
+
+if sys.version_info >= (3, 13):
+    _LocalsProxy: Any = type((lambda: sys._getframe().f_locals)())
+
+    def locals_of(frame: FrameType) -> dict[str, Any]:
+        scope: Any = frame.f_locals
+        return scope.copy() if type(scope) is _LocalsProxy else as_dict(scope)
+else:
+
+    def locals_of(frame: FrameType) -> dict[str, Any]:
+        return as_dict(frame.f_locals)
+
+
+def attribute(value: object, name: str) -> Any:
+    """Return what `value.name` gives if that is stored data, else MISSING.
+
+    A method comes back unbound.
+    """
+    cls = type(value)
+    lookup = definer(cls, "__getattribute__")
+    inherited = class_attribute(cls, name)
+    kind = type(inherited)
+    if id(lookup) not in _PLAIN_LOOKUP:
+        sealed = is_native(cls) and kind is MethodDescriptorType
+        return inherited if sealed else MISSING
+    if definer(kind, "__set__") or definer(kind, "__delete__"):
+        if id(kind) not in _STORED_DESCRIPTORS:
+            return MISSING
+        try:
+            return inherited.__get__(value)
+        except (AttributeError, IndexError, TypeError):
+            return MISSING
+    if issubclass(cls, type):
+        found = class_attribute(value, name)  # type: ignore[arg-type]
+    elif _storage(cls).has_dict or definer(cls, "__dict__") is None:
+        own = stored(value).get(name, MISSING)
+        if own is not MISSING:
+            return own
+        found = inherited
+    else:
+        return MISSING
+    computed = definer(type(found), "__get__") and id(type(found)) not in ROUTINES
+    return MISSING if computed else found
+
+
+def is_plain_key(key: object) -> bool:
+    """Tell whether hashing and comparing the key runs only the interpreter's code."""
+    if type(key) is tuple:
+        return all_scalars(key)
+    cls = type(key)
+    return id(cls) in SCALARS or (
+        definer(cls, "__eq__") is object and package_of(definer(cls, "__hash__") or cls) in _HASHERS
+    )
+
+
+def all_scalars(values: Iterable[object]) -> bool:
+    return SCALARS.issuperset(map(id, map(type, values)))
+
+
+def has_plain_keys(mapping: dict[Any, Any]) -> bool:
+    if dict.__len__(mapping) > limits.LOOKUP_KEYS:
+        return False
+    keys = list(dict.keys(mapping))
+    return all_scalars(keys) or all(map(is_plain_key, keys))
+
+
+def item(container: Any, key: Any) -> Any:
+    """Return what `container[key]` gives if a built-in container stores it, else MISSING."""
+    base: Any = definer(type(container), "__getitem__")
+    if base is dict:
+        usable = is_plain_key(key) and has_plain_keys(container)
+        return dict.get(container, key, MISSING) if usable else MISSING
+    if id(base) in _SEQUENCES and type(key) is int:
+        size = base.__len__(container)
+        return base.__getitem__(container, key) if -size <= key < size else MISSING
+    return MISSING

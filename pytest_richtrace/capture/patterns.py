@@ -1,0 +1,61 @@
+"""Find the secrets that text gives away by what stands beside them."""
+
+import re
+from collections.abc import Callable, Iterator
+from functools import lru_cache
+
+from pytest_richtrace.capture.fragments import Match
+from pytest_richtrace.capture.secret_names import STEMS, is_secret, secrecy
+
+Finder = Callable[[str, tuple[str, ...]], list[Match]]
+
+_URL_PASSWORD = r"://[^\s:/@'\"]{0,200}:([^\s/'\"]{1,500})@"
+_SCHEME = r"(?i)\b(?:bearer|authorization\W{1,6}(?:basic|token)) +([\w.~+/=-]{4,})"
+_NAME = r"(?<![\w-])([\w-]{1,80}+)"
+_QUOTED = (
+    _NAME
+    + r"""(?:['"]\]?)? ?(?:: \w+ =|==|[:=]) ?b?(['"])((?:\\.|(?!\2)[^\\\n]){4,500}+)\2(?!\.\w)"""
+)
+_BARE = _NAME + r"=([^\s'\"&;,()<>{}\[\]]{4,500})"
+# Already hidden, or the place in a template where the secret will go.
+_STAND_IN = r"\*+|<.*>|.*\{\w[\w.]*(\(.*\))?\}.*|\{\}|%s|\.\.\.|None|True|False|null|true|false"
+
+
+def find_by_pattern(text: str, extra_names: tuple[str, ...]) -> list[Match]:
+    """Return the passwords of URLs, bearer tokens, and the values in `secret_name=value` pairs."""
+    return _find(text, extra_names, (_QUOTED, _BARE))
+
+
+@lru_cache(512)
+def find_in_source(text: str, extra_names: tuple[str, ...]) -> list[Match]:
+    """The same for source code, where an unquoted value is a variable."""
+    return _find(text, extra_names, (_QUOTED,))
+
+
+def _find(text: str, extra_names: tuple[str, ...], pairs: tuple[str, ...]) -> list[Match]:
+    lowered = text.lower()
+    found: list[Match] = []
+    if "://" in text and "@" in text:
+        found += [(*url.span(1), url[1]) for url in re.finditer(_URL_PASSWORD, text)]
+    if "bearer " in lowered or "authorization" in lowered:
+        found += [
+            (*header.span(1), header[1])
+            for header in re.finditer(_SCHEME, text)
+            if not re.fullmatch(r"[A-Za-z][a-z]{0,13}\.?", header[1])  # "Bearer token is missing"
+        ]
+    if extra_names or any(map(lowered.__contains__, STEMS)):
+        found += [match for pair in pairs for match in _named_values(text, extra_names, pair)]
+    return [
+        match for match in found if "\0" not in match[2] and not re.fullmatch(_STAND_IN, match[2])
+    ]
+
+
+def _named_values(text: str, extra_names: tuple[str, ...], pattern: str) -> Iterator[Match]:
+    position, search = 0, re.compile(pattern).search
+    while pair := search(text, position):
+        group = pair.lastindex or 0
+        # The value may hold more pairs, as a connection string does.
+        value, position = pair[group], pair.start(group)
+        scheme = value.lower().startswith(("bearer ", "basic ", "token "))
+        if not scheme and is_secret(secrecy(pair[1], extra_names), value):
+            yield *pair.span(group), value

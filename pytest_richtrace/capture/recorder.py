@@ -1,0 +1,90 @@
+"""The state that the parts of one report share: budgets, secrets and the time for user code."""
+
+from collections.abc import Callable
+
+from pytest_richtrace.capture import objects
+from pytest_richtrace.capture.describe import Describer
+from pytest_richtrace.capture.details import Annotator
+from pytest_richtrace.capture.entries import Entry, visible
+from pytest_richtrace.capture.frames import FrameRecorder
+from pytest_richtrace.capture.guard import Guard
+from pytest_richtrace.capture.reads import Scope
+from pytest_richtrace.capture.search import Search
+from pytest_richtrace.capture.secrets import Secrets
+from pytest_richtrace.model import limits
+from pytest_richtrace.model.records import Detail, Frame, Step, Trace
+from pytest_richtrace.model.settings import RunningTest, Settings
+
+
+class Recorder:
+    """Records one report in a `style`; with None, it describes no values."""
+
+    def __init__(
+        self,
+        settings: Settings,
+        test: RunningTest,
+        style: str | None,
+        *,
+        natives: bool = False,
+        may_run_code: bool = True,
+    ) -> None:
+        self.settings, self.test, self.style = settings, test, style
+        self.guard = Guard(may_run_code)
+        self.secrets = Secrets(settings)
+        self.search = Search(self.secrets)
+        width = limits.VALUE_EXPANDED if settings.expanded else limits.VALUE
+        self.describer = Describer(self.secrets, self.guard, width)
+        self.annotator = Annotator(self.describer)
+        self.frames = FrameRecorder(self.annotator, test, style, natives=natives)
+
+    def choose(self, every: list[Entry], hide_argument: Callable[[], object]) -> list[Entry]:
+        """Return the entries to report. Those left out are still searched for secrets."""
+        self.search_frames(every)
+        if self.settings.full_trace:
+            return every
+        return visible(every, self.test.kinds, self.guard, hide_argument)
+
+    def search_frames(self, entries: list[Entry]) -> None:
+        if not self.secrets.enabled:
+            return
+        users = [entry for entry in entries if entry[0].record.origin != "runner"]
+        del users[limits.FRAMES // 4 : -limits.FRAMES // 4]
+        for site, frame, _ in users:
+            if site.record.origin == "library":
+                self.search.add_library(objects.locals_of(frame))
+                continue
+            scope, module = objects.locals_of(frame), objects.as_dict(frame.f_globals)
+            if scope is not module:
+                self.search.add(scope)
+            self.search.add_globals(module, frame.f_code)
+
+    def stack(self, every: list[Entry], *, focus: bool) -> tuple[Step, ...]:
+        """Return the steps of a stack that is still running."""
+        entries = self.choose(every, lambda: None)
+        innermost = every[0] if every else None
+        return self.frames.record(entries, innermost=innermost, raised=False, focus=focus)
+
+    def location(self, entry: Entry, *, raised: bool, reraised: bool) -> Frame:
+        """Return one frame with its variables, whether or not a report would show it."""
+        site, record = entry[0], self.frames.plain(entry, reraised=reraised)
+        fixtures = self.frames.fixtures_of(record)
+        if record.origin == "project":
+            scope = self.frames.scope(entry, raised=raised)
+            detail = self.annotator.full(
+                site, scope, focus=False, unwound=False, fixtures=fixtures, shown={}, level=0
+            )
+        else:
+            variables, more = self.annotator.variables(site, Scope(entry[1]), fixtures, {}, 0)
+            detail = Detail(variables=variables, more_variables=more)
+        return record._replace(detail=detail)
+
+    def finish(self, trace: Trace) -> Trace:
+        """Return the trace with its secrets masked."""
+        if not self.secrets.enabled:
+            return trace
+        self.search.add(dict(self.test.arguments))
+        self.search.run()
+        written = self.annotator
+        return self.secrets.mask_trace(
+            trace, written.texts + written.verbose_texts, written.sources
+        )

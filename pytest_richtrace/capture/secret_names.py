@@ -1,0 +1,113 @@
+"""Decide, from a name and the look of its value, whether something is a secret."""
+
+import re
+from functools import lru_cache
+
+from pytest_richtrace.model import limits
+
+# How strongly a name suggests a secret.
+NO, KEY, TOKEN, SURE = range(4)
+
+# A name with none of these in it is not a secret, which is quick to test on many names at once.
+STEMS = ("pass", "pw", "secret", "key", "token", "auth", "cred", "cookie", "jwt", "bearer")
+
+_SURE_ANYWHERE = frozenset(
+    "password passwords passwd passphrase passcode secret secrets authorization credential "
+    "credentials apikey apikeys".split()
+)
+_SURE_AT_END = frozenset("pass pwd pw creds".split())
+_SURE_ENDINGS = ("password", "passwd", "secret", "apikey", "secretkey", "privatekey", "accesskey")
+_BEFORE_KEY = frozenset(
+    "api access private signing encryption auth license master session hmac ssh app".split()
+)
+_BEFORE_TOKEN = frozenset(
+    "api access auth refresh bearer session csrf xsrf oauth jwt id security private bot github "
+    "gitlab slack vault personal".split()
+)
+_ORDINARY_KEYS = frozenset(
+    "cache primary foreign sort public pub idempotency partition object s3 row dict lookup "
+    "group routing redis storage file".split()
+)
+_ORDINARY_PASSES = frozenset(
+    "first second last next single render compiler should will all".split()
+)
+# A name that ends in one of these says something about a secret, or stands beside one.
+_ABOUT = frozenset(
+    "count length len min max size file filename path dir folder url uri endpoint name names "
+    "field fields id ids type kind policy prompt error errors message label pattern regex "
+    "required valid ok enabled expiry expires ttl timeout at index user username login email "
+    "host port region scope scopes method scheme attempts arn version algorithm status state "
+    "mode".split()
+)
+_COMMON = frozenset(
+    "password passwd secret secrets changeme default example testing postgres localhost "
+    "required missing invalid unknown hidden masked redacted string bearer api key token access "
+    "auth authorization credentials".split()
+)
+
+
+@lru_cache(limits.CACHE_ENTRIES)
+def secrecy(name: str, extra_names: tuple[str, ...]) -> int:
+    """Return how strongly a variable, field, key or header of this name suggests a secret."""
+    lowered = name.lower()
+    if len(name) > 100 or not (extra_names or any(stem in lowered for stem in STEMS)):
+        return NO
+    words = _words(name)
+    joined = f"_{'_'.join(words)}_"
+    if any(f"_{'_'.join(_words(extra))}_" in joined for extra in extra_names):
+        return SURE
+    if not words or words[-1] in _ABOUT or name in ("PWD", "OLDPWD"):
+        return NO
+    if words[-1] in ("value", "str", "bytes", "header", "b64", "hex") and len(words) > 1:
+        words.pop()
+    last, previous = words[-1], words[-2] if len(words) > 1 else ""
+    if not _SURE_ANYWHERE.isdisjoint(words) or last.endswith(_SURE_ENDINGS):
+        return SURE
+    if last in _SURE_AT_END:
+        return NO if previous in _ORDINARY_PASSES else SURE
+    if last in ("key", "keys"):
+        if previous in _BEFORE_KEY:
+            return SURE
+        return KEY if previous and previous not in _ORDINARY_KEYS and last == "key" else NO
+    if last in ("token", "tokens") and previous in _BEFORE_TOKEN:
+        return SURE
+    if last.endswith("token") or last in ("auth", "cookie", "cookies", "jwt", "bearer"):
+        return TOKEN
+    return NO
+
+
+def _words(name: str) -> list[str]:
+    return [word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|s3|[A-Z]?[^\W\dA-Z_]+", name)]
+
+
+def inherited(level: int, name: str) -> int:
+    """Return the secrecy that an entry gets from its container: `credentials['user']` gets none."""
+    words = _words(name[:100])
+    return NO if words and words[-1] in _ABOUT else level
+
+
+def of_field(level: int, name: str) -> int:
+    """An object under a secret's name may be a form field or a column, full of harmless text."""
+    return level if name.strip("_") in ("value", "data", "raw", "text") else min(level, TOKEN)
+
+
+def is_secret(level: int, text: str) -> bool:
+    if level == SURE or not level:
+        return bool(level and text.strip())
+    if len(text) < 8 or (text.isalpha() and (text.islower() or text.isupper() or text.istitle())):
+        return False
+    if not re.fullmatch(r"[\w.+/=~:;%|!@#$*-]+", text[:200].replace("; ", ";"), re.ASCII):
+        return False
+    mixed = bool(re.search(r"\d", text) and re.search("[A-Za-z]", text))
+    if level == KEY:
+        return mixed and len(text) >= 16
+    return mixed or (len(text) >= 16 and not re.fullmatch(r"[\d.]+", text))
+
+
+def is_distinctive(secret: str) -> bool:
+    """Tell whether finding this text somewhere else means that the secret is there."""
+    return (
+        len(secret) >= limits.SECRET_LENGTH
+        and not (re.fullmatch(r"[A-Za-z_-]+", secret) and _COMMON.issuperset(_words(secret)))
+        and len(set(secret)) > 2
+    )

@@ -1,0 +1,108 @@
+"""The secrets of one report: what they are, and their masks."""
+
+import re
+from functools import cache, lru_cache, partial
+from urllib.parse import quote, quote_plus, unquote
+
+from pytest_richtrace.capture import secret_names
+from pytest_richtrace.capture.fragments import Match, find_copies
+from pytest_richtrace.capture.patterns import Finder, find_by_pattern, find_in_source
+from pytest_richtrace.capture.secret_names import NO, is_distinctive, is_secret
+from pytest_richtrace.model import limits
+from pytest_richtrace.model.records import Trace, rewrite_text
+from pytest_richtrace.model.settings import Settings
+from pytest_richtrace.model.text import escape
+
+_ENVIRON = r"""environ\(\{.*?(?:['"]\}\)|$)"""
+_PLACEHOLDER = "\0(\\d+)\1"  # Escaped text holds no NUL, so nothing else looks like this.
+
+
+class Secrets:
+    """Collects secrets while a report is built, then masks them in all its text."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.enabled = settings.mask
+        self.extra_names = settings.secret_names
+        self._known: dict[str, int] = {}
+        self._numbers: dict[int, int] = {}
+
+    def level(self, name: str, container_level: int = NO) -> int:
+        if not self.enabled:
+            return NO
+        own = secret_names.secrecy(name, self.extra_names)
+        return own or (container_level and secret_names.inherited(container_level, name))
+
+    def add(self, secret: str) -> str:
+        """Learn a secret and return the placeholder that `mask` turns into its number."""
+        return f"\0{self._known.setdefault(secret, len(self._known))}\1"
+
+    def known(self) -> list[str]:
+        return list(self._known)
+
+    def consider(self, level: int, value: str | bytes) -> str | None:
+        """Learn the secrets in a value. Return a placeholder if it is one as a whole."""
+        text = value.decode("latin-1") if isinstance(value, bytes) else value
+        if level:
+            scheme, space, rest = text.partition(" ")
+            if space and scheme.lower() in ("bearer", "basic", "token") and rest.strip():
+                return f"{scheme} {self.add(rest)}"
+            if is_secret(level, text):
+                return self.add(text)
+        if "://" in text or "earer " in text:
+            self.find_in(text[:2000])
+        return None
+
+    def find_in(self, text: str) -> None:
+        """Learn the secrets that a text gives away by their surroundings."""
+        for _, _, secret in find_by_pattern(text, self.extra_names):
+            self.add(secret)
+
+    def mask_trace(self, trace: Trace, texts: list[str], sources: list[str]) -> Trace:
+        """Return the trace with every secret masked. The lists hold all its text, to be quick."""
+        text, source = "\n".join(texts), "\n".join(sources)
+        found = find_by_pattern(text, self.extra_names) + find_in_source(source, self.extra_names)
+        for _, _, secret in found:
+            self.add(secret)
+        if not (found or "\0" in text or "environ({" in text or self._copies(f"{text}\n{source}")):
+            return trace
+        mask = cache(self.mask)
+        for part in texts:  # numbers follow this order, in whichever style the trace is shown
+            mask(part)
+        return rewrite_text(trace, mask, cache(partial(self.mask, find=find_in_source)))
+
+    def mask(self, text: str, find: Finder = find_by_pattern) -> str:
+        """Return the text with every secret replaced by its numbered mask."""
+        if "environ({" in text:
+            text = re.sub(_ENVIRON, "environ(<not listed>)", text, flags=re.MULTILINE)
+        if matches := [*find(text, self.extra_names), *self._copies(text)]:
+            parts, done = [], 0
+            for start, end, secret in sorted(matches, key=lambda match: (match[0], -match[1])):
+                if end > done:
+                    parts += [text[done:start], self.add(secret)]
+                    done = end
+            # A diff's `?` line points at characters that are no longer there.
+            text = re.sub(r"(?m)^(.*\0.*)\n *\? [ ^+-]*$", r"\1", "".join(parts) + text[done:])
+        return re.sub(_PLACEHOLDER, self._numbered, text) if "\0" in text else text
+
+    def _numbered(self, placeholder: re.Match[str]) -> str:
+        return f"<secret {self._numbers.setdefault(int(placeholder[1]), len(self._numbers) + 1)}>"
+
+    def _copies(self, text: str) -> list[Match]:
+        spellings = [pair for secret in self._known for pair in _spellings(secret)]
+        return find_copies(text, spellings) if spellings else []
+
+
+@lru_cache(1024)
+def _spellings(secret: str) -> tuple[tuple[str, str], ...]:
+    """Return the forms in which a secret may be printed, each with the secret."""
+    if not is_distinctive(secret):
+        return ()
+    text = secret[: limits.MESSAGE]
+    data = text.encode(errors="backslashreplace")
+    forms = [escape(text), text.strip(), repr(text)[1:-1], repr(f'"{text}')[2:-1], repr(data)[2:-1]]
+    forms += [ascii(text)[1:-1], repr(repr(text)[1:-1])[1:-1], text.replace('"', '\\"')]
+    if not text.isalnum():
+        forms += [quote(data, safe=""), quote_plus(data), unquote(text)]
+    if "\n" in text:
+        forms += [line.strip() for line in text.splitlines() if not line.startswith("-----")]
+    return tuple((form, secret) for form in dict.fromkeys(forms) if is_distinctive(form))

@@ -1,0 +1,249 @@
+"""What the syntax says about one failing place. Worked out once per call site."""
+
+import ast
+import sys
+from collections.abc import Iterable
+from functools import cached_property
+from types import CodeType
+from typing import Any, NamedTuple
+
+from pytest_richtrace.capture.instructions import Instruction, twins_before
+from pytest_richtrace.capture.reads import (
+    COMPREHENSIONS,
+    Read,
+    as_read,
+    comprehension_variables,
+    mangled,
+    reads_in,
+)
+from pytest_richtrace.capture.syntax import DEFINITIONS, FUNCTIONS, Place
+from pytest_richtrace.model.records import Span
+
+_WITH = (ast.With, ast.AsyncWith)
+_TRY = (ast.Try, ast.TryStar)
+_FOR = (ast.For, ast.AsyncFor)
+_BODIES = (ast.stmt, ast.ExceptHandler, ast.match_case)
+# From 3.12 these run in their parent's frame, which gets its old variables back on the way out.
+_INLINED = COMPREHENSIONS[:3] if sys.version_info >= (3, 12) else ()
+
+
+class Block(NamedTuple):
+    """One item of a `with` statement."""
+
+    span: Span
+    read: Read | None
+    statement: ast.With | ast.AsyncWith
+
+
+class Statement:
+    def __init__(self, place: Place, code: CodeType, lasti: int, instruction: Instruction) -> None:
+        self._offset, self._code, self._instruction = place.offset, code, instruction
+        self._path = path = list(place.path)
+        self.node: Any = next(
+            node for node in reversed(path) if isinstance(node, (ast.stmt, ast.ExceptHandler))
+        )
+        # Before 3.12.8 these spans cover the whole block.
+        if path[-1] is self.node and isinstance(self.node, _FOR):
+            path.append(self.node.iter)
+        elif path[-1] is self.node and isinstance(self.node, _WITH):
+            items = self.node.items
+            if instruction.event == "with" or len(items) == 1:
+                path.append(items[twins_before(code, lasti) % len(items)].context_expr)
+        self.narrowed_span = self.span_of(path[-1]) if path[-1] is not place.path[-1] else None
+        own = isinstance(path[0], FUNCTIONS) and path[0].name == code.co_name
+        self.function: ast.FunctionDef | None = path[0] if own else None
+
+    def span_of(self, node: Any) -> Span:
+        offset = self._offset
+        return Span(
+            node.lineno + offset, node.col_offset, node.end_lineno + offset, node.end_col_offset
+        )
+
+    @property
+    def is_assert(self) -> bool:
+        """Tell whether an `assert` itself failed, not something that it evaluated."""
+        return type(self.node) is ast.Assert and self._instruction.event == "raise"
+
+    @property
+    def extent(self) -> Span:
+        """The statement; of a compound one, its head or the decorator that failed."""
+        node = self.node
+        for decorator in getattr(node, "decorator_list", ()):
+            if decorator in self._path:
+                return self.span_of(decorator)
+        whole = self.span_of(node)
+        if not hasattr(node, "body") and type(node) is not ast.Match:
+            return whole
+        if type(node) is ast.Match and self._path[-1] is not node:
+            return self.span_of(self._path[self._path.index(node) + 1])
+        ends = [
+            part.end_lineno + self._offset
+            for child in self._head()
+            for part in ast.walk(child)
+            if hasattr(part, "end_lineno")
+        ]
+        return Span(whole.line, whole.column, max([whole.line, *ends]), 0)
+
+    @property
+    def failed_whole(self) -> bool:
+        """Tell whether carets would add nothing to the statement."""
+        failing = self._path[-1]
+        if self.is_assert or failing is self.node:
+            return True
+        return type(self.node) is ast.Expr and failing is self.node.value
+
+    @property
+    def context_start(self) -> int:
+        """The first line of the function's body after its docstring."""
+        if self.function is None:
+            return self.extent.line
+        first: Any = self.function.body[0]
+        is_docstring = type(first) is ast.Expr and type(first.value) is ast.Constant
+        return int(first.end_lineno + 1 if is_docstring else first.lineno) + self._offset
+
+    def _head(self) -> list[ast.AST]:
+        decorators = getattr(self.node, "decorator_list", ())
+        return [
+            child
+            for child in ast.iter_child_nodes(self.node)
+            if not isinstance(child, _BODIES) and child not in decorators
+        ]
+
+    @cached_property
+    def reads(self) -> tuple[Read, ...]:
+        """What the failing expression read, without the look-up that failed."""
+        failing, code = self._path[-1], self._code
+        found: list[Read | None] = []
+        parts: Iterable[ast.AST] = [failing]
+        if failing is self.node or self._instruction.event == "unpack" or self.is_assert:
+            parts = self._head()
+            if type(self.node) is ast.AugAssign:
+                found, parts = [as_read(self.node.target, code)], [self.node.value]
+        elif self._instruction.name.startswith(("LOAD_", "BINARY_")):
+            parts = ast.iter_child_nodes(failing)
+        found += [read for part in parts for read in reads_in(part, code)]
+        return tuple({read.text: read for read in found if read}.values())
+
+    @cached_property
+    def shadowed(self) -> frozenset[str]:
+        """Names for which the frame no longer holds what the expression saw."""
+        names = {
+            name
+            for node in self._path
+            if isinstance(node, _INLINED)
+            for name in comprehension_variables(node)
+        }
+        failing = self._path[-1]
+        parts = self._head() if failing is self.node else [failing]
+        names.update(
+            node.target.id
+            for part in parts
+            for node in ast.walk(part)
+            if type(node) is ast.NamedExpr
+        )
+        cleanup = [part for node in self._tries() for part in self._cleanup(node)]
+        return self._spelt(names) | self.bound_in(cleanup)
+
+    @cached_property
+    def shadowed_once_caught(self) -> frozenset[str]:
+        """The same, for a frame that caught the exception and ran on."""
+        enclosing, catchers = self._enclosing, self.catchers
+        if not catchers:
+            return self.shadowed
+        around = enclosing[: enclosing.index(catchers[-1])]
+        loops = [node for node in around if isinstance(node, (*_FOR, ast.While))]
+        if self.function is None:  # the rest of the module or class was not parsed
+            return frozenset(self._code.co_names + self._code.co_varnames)
+        last = catchers[-1].body[-1].end_lineno
+        later = [node for node in ast.walk(self.function) if getattr(node, "lineno", 0) > last]
+        return self.shadowed | self.bound_in(loops) | self.bound_in(later, deep=False)
+
+    def bound_in(self, roots: Iterable[ast.AST], *, deep: bool = True) -> frozenset[str]:
+        """Return the names that these nodes assign or delete."""
+        names = set()
+        for node in (inner for root in roots for inner in (ast.walk(root) if deep else [root])):
+            if type(node) is ast.Name:
+                if type(node.ctx) is not ast.Load:
+                    names.add(node.id)
+            elif type(node) is ast.alias:
+                names.add(node.asname or node.name.partition(".")[0])
+            elif name := getattr(node, "name", None) or getattr(node, "rest", None):
+                names.add(name)  # a definition, an `except ... as` or a pattern
+        return self._spelt(name for name in names if type(name) is str)
+
+    def _spelt(self, names: Iterable[str]) -> frozenset[str]:
+        return frozenset(mangled(name, self._code) for name in names)
+
+    @property
+    def _enclosing(self) -> list[Any]:
+        """The statements of this frame's own code that contain the failing one."""
+        if self._code.co_name.startswith("<") and self._code.co_name != "<module>":
+            return []
+        return self._path[: self._path.index(self.node)]
+
+    @property
+    def catchers(self) -> list[Any]:
+        """The enclosing statements that can stop an exception."""
+        return [node for node in self._enclosing if isinstance(node, _TRY + _WITH)]
+
+    def _tries(self) -> list[ast.Try]:
+        return [node for node in self._enclosing if isinstance(node, _TRY)]  # type: ignore[misc]
+
+    def _cleanup(self, node: ast.Try) -> list[ast.stmt]:
+        """Return what a `try` may run once the exception has left the failing statement."""
+        inner = self._path[self._path.index(node) + 1]
+        handlers = node.handlers if inner in node.body else []
+        final = [] if inner in node.finalbody else node.finalbody
+        handling = [step for handler in handlers for step in handler.body]
+        return [step for step in handling + final if not isinstance(step, (ast.Raise, ast.Pass))]
+
+    @property
+    def cleans_up(self) -> bool:
+        return bool(self.blocks) or any(map(self._cleanup, self._tries()))
+
+    @cached_property
+    def blocks(self) -> list[Block]:
+        """The `with` items that have been entered and not left, outermost first."""
+        inside = [
+            self._block(node, item)
+            for node in self._enclosing
+            if isinstance(node, _WITH)
+            for item in node.items
+        ]
+        if isinstance(self.node, _WITH):
+            items = self.node.items
+            at = next((n for n, item in enumerate(items) if item.context_expr in self._path), 0)
+            inside += [self._block(self.node, item) for item in items[:at]]
+        return inside
+
+    def _block(self, node: ast.With | ast.AsyncWith, item: ast.withitem) -> Block:
+        return Block(self.span_of(item.context_expr), as_read(item.context_expr, self._code), node)
+
+    @cached_property
+    def callee(self) -> Read | None:
+        """What was called, if the failure is certain to have come out of that call."""
+        call = self._path[-1]
+        if type(call) is not ast.Call or isinstance(self.node, DEFINITIONS):
+            return None
+        # Unpacking `*arguments` can fail in the same instruction, before the callee starts.
+        if self._instruction.event != "call" or self._instruction.name.endswith("_EX"):
+            return None
+        return None if self.narrowed_span else as_read(call.func, self._code)
+
+    @property
+    def acquiring(self) -> Read | None:
+        """What the frame is entering with `with` or a plain `.acquire()`."""
+        match self._path[-1]:
+            case node if self._instruction.event == "with":
+                return as_read(node, self._code)
+            case ast.Call(func=ast.Attribute(attr="acquire"), args=[], keywords=[]) if self.callee:
+                return self.callee.base
+        return None
+
+    @property
+    def container(self) -> Read | None:
+        """What was subscripted, or whose method was called."""
+        failing = self._path[-1]
+        if type(failing) is ast.Subscript:
+            return as_read(failing.value, self._code)
+        return self.callee and self.callee.base

@@ -1,0 +1,143 @@
+"""Lay out a whole report: its exceptions and threads, with their frames in the chosen style."""
+
+from pytest_richtrace.model import limits
+from pytest_richtrace.model.outline import outline
+from pytest_richtrace.model.records import Error, Frame, Step, Thread, Trace
+from pytest_richtrace.model.text import counted
+from pytest_richtrace.render import ruby, verbose
+from pytest_richtrace.render.pieces import place
+from pytest_richtrace.render.view import BOLD, ERROR, FAINT, YELLOW, View
+
+_RELATIONS = {"cause": "caused by:", "context": "while handling:"}
+
+
+def format_trace(trace: Trace, view: View) -> str:
+    """Return the report as text without a final newline."""
+    root = trace.root
+    lines = []
+    if trace.exception:
+        lines = error_lines(trace.exception, root, view)
+    elif trace.frames:
+        lines = _stack_lines(trace.frames, root, view)
+    lines += beside_lines(trace, view)
+    return view.fit("\n".join(_within_limit(lines)).strip("\n"))
+
+
+def beside_lines(trace: Trace, view: View) -> list[str]:
+    """Return what a report says after its own exception."""
+    lines = [view.paint(f"deadlock: {cycle}", ERROR) for cycle in trace.deadlocks]
+    if lines:
+        lines.insert(0, "")
+    for thread in trace.threads:
+        lines += ["", view.paint(_thread_title(thread), YELLOW)]
+        if thread.exception:
+            lines += error_lines(thread.exception, trace.root, view)
+        else:
+            lines += _stack_lines(thread.frames, trace.root, view)
+    if trace.more_threads:
+        lines.append(view.paint(f"... {trace.more_threads:,} more threads and tasks...", FAINT))
+    if trace.fault:
+        lines.append(view.paint(trace.fault, YELLOW))
+    return lines
+
+
+def error_lines(error: Error, root: str, view: View) -> list[str]:
+    """Return an exception with its members and its chain."""
+    if error.repeated:
+        return [f"the {error.type} shown above"]
+    first, *rest = error.message.split("\n")
+    head = f"{first} " if first else ""
+    head = view.paint(f"{head}({error.type})", ERROR)
+    steps = outline(error.frames, libraries=view.libraries, limit=view.limit)
+    if steps and isinstance(steps[0], Frame):
+        head = f"{view.paint(place(steps[0], root), BOLD)}: {head}"
+    if view.colour and error.type == "AssertionError":
+        rest = list(map(view.paint_diff, rest))
+    lines = [head, *rest, *remark_lines(error, view)]
+    if view.style == "ruby":
+        lines += ruby.frame_lines(steps, root, view)
+    else:
+        lines += verbose.frame_lines(steps, root, view, raised=True)
+    lines += member_lines(error, root, view)
+
+    for cause in error.causes:
+        if view.style != "ruby":
+            lines.append("")
+        if cause.skipped:
+            lines.append(
+                view.paint(f"... {counted(cause.skipped, 'more link')} in the chain...", FAINT)
+            )
+        lines.append(view.paint(_RELATIONS.get(cause.relation or "", "caused by:"), YELLOW))
+        lines += error_lines(cause, root, view)
+    return lines
+
+
+def remark_lines(error: Error, view: View) -> list[str]:
+    """Return an exception's notes and hint."""
+    lines = [line for note in error.notes for line in note.split("\n")]
+    if error.hint:
+        lines.append(view.paint(f"Did you mean? {error.hint}", YELLOW))
+    return lines
+
+
+def member_lines(group: Error, root: str, view: View) -> list[str]:
+    lines = []
+    for member in group.members:
+        body = error_lines(member, root, view)
+        if member.skipped:
+            body.insert(0, view.paint(f"... {counted(member.skipped, 'nested group')}...", FAINT))
+        number = f"  {member.number}. "
+        if view.style != "ruby":
+            lines.append("")
+        lines.append(view.paint(number, YELLOW) + body[0])
+        # Spaces before a tab would not move it.
+        margin = " " * len(number)
+        lines += [
+            line and margin + line.replace("\t", "    ", line[0] == "\t") for line in body[1:]
+        ]
+    if group.more_members:
+        lines.append(view.paint(f"  ... {counted(group.more_members, 'more member')}...", FAINT))
+    return lines
+
+
+def _stack_lines(frames: tuple[Step, ...], root: str, view: View) -> list[str]:
+    steps = outline(frames, libraries=view.libraries, limit=view.limit)
+    if view.style != "ruby":
+        return verbose.frame_lines(steps, root, view, raised=False)[1:]
+    head = [view.paint(place(step, root), BOLD) for step in steps[:1] if isinstance(step, Frame)]
+    return head + ruby.frame_lines(steps, root, view)
+
+
+def _thread_title(thread: Thread) -> str:
+    names = ", ".join(thread.names)
+    if thread.exception:
+        return f"raised in thread {names}:"
+    facts = [f"holds {' and '.join(thread.holds)}"] if thread.holds else []
+    facts += [f"waits for {thread.waits_for}"] if thread.waits_for else []
+    locks = f" ({', '.join(facts)})" if facts else ""
+    if thread.total == 1:
+        return f"{thread.kind} {names}{locks}:"
+    more = ", ..." if thread.total > len(thread.names) else ""
+    title = f"{counted(thread.total, thread.kind)} at one place ({names}{more})"
+    return f"{title}{locks}, values of the first:"
+
+
+def _within_limit(lines: list[str]) -> list[str]:
+    """Cut the middle of a report that the other limits have not kept small, all taken together."""
+    if sum(map(len, lines)) < limits.REPORT // 5:
+        return lines
+    sizes = [len(line.encode()) + 1 for line in lines]
+    excess = sum(sizes) - limits.REPORT
+    if excess <= 0:
+        return lines
+    start, size = 0, 0
+    while size + sizes[start] < limits.REPORT * 3 // 4 or not start:
+        size, start = size + sizes[start], start + 1
+    end = start
+    while excess > 0 and end < len(lines):
+        excess, end = excess - sizes[end], end + 1
+    return [
+        *lines[:start],
+        f"... {counted(end - start, 'line')} of this report cut...",
+        *lines[end:],
+    ]

@@ -1,0 +1,1 @@
+"""Turn records into text and JSON. This stage reads only the model."""

@@ -1,0 +1,126 @@
+"""Write a trace as JSON and read it back. docs/json.md describes the format."""
+
+import json
+from collections.abc import Callable
+from functools import cache
+from types import NoneType, UnionType
+from typing import Any, get_args, get_origin, get_type_hints
+
+from pytest_richtrace.model import limits
+from pytest_richtrace.model.records import Frame, Gap, Trace
+from pytest_richtrace.model.text import escape
+
+VERSION = 1
+
+_encode = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
+_decode = json.JSONDecoder().decode
+
+_Loader = Callable[[Any, int], Any]
+
+
+def to_json(trace: Trace, **about: object) -> str:
+    """Return one line of ASCII JSON. `about` adds top-level fields."""
+    return _encode({"version": VERSION, **about, **_plain(trace)})
+
+
+def _plain(record: Any) -> Any:
+    if type(record) is tuple:
+        return [_plain(item) if isinstance(item, tuple) else item for item in record]
+    return {
+        name: _plain(value) if isinstance(value, tuple) else value
+        for name, value in zip(record._fields, record, strict=True)
+    }
+
+
+def from_json(text: str | bytes) -> Trace:
+    """Return the trace that the text holds. Fields that this version does not know are ignored."""
+    try:
+        data = _decode(text if isinstance(text, str) else text.decode("utf-8-sig"))
+    except RecursionError:
+        raise ValueError("backtrace JSON is nested too deeply") from None
+    except ValueError as error:
+        raise ValueError(f"backtrace JSON is malformed: {error}") from None
+    version = data.get("version") if type(data) is dict else None
+    if type(version) is not int or version < 1:
+        raise ValueError("backtrace JSON must be an object with a whole number as its 'version'")
+    if version > VERSION:
+        raise ValueError(
+            f"backtrace JSON has version {version}, newer than this release's {VERSION}: "
+            "upgrade pytest-richtrace"
+        )
+    try:
+        trace: Trace = _loader(Trace)(data, 0)
+    except _Mismatch as mismatch:
+        where = ".".join(reversed(mismatch.path[-8:]))
+        raise ValueError(f"backtrace JSON is malformed: {where} {mismatch}") from None
+    return trace
+
+
+class _Mismatch(Exception):
+    def __init__(self, problem: str, *path: str) -> None:
+        super().__init__(problem)
+        self.path = list(path)
+
+
+@cache
+def _loader(kind: Any) -> _Loader:
+    """Return a function that checks and converts data to one of the records' annotated types."""
+    arguments = get_args(kind)
+    if kind == Frame | Gap:
+        frame, gap = _loader(Frame), _loader(Gap)
+        return lambda data, depth: (gap if type(data) is dict and "omitted" in data else frame)(
+            data, depth
+        )
+    if isinstance(kind, UnionType) or NoneType in arguments:
+        present = _loader(arguments[0])
+        return lambda data, depth: None if data is None else present(data, depth)
+    if get_origin(kind) is tuple:
+        return _list_loader(_loader(arguments[0]))
+    return _scalar_loader(kind) if kind in (str, int, bool) else _record_loader(kind)
+
+
+def _scalar_loader(kind: Any) -> _Loader:
+    def load(data: Any, depth: int) -> Any:
+        if (actual := type(data)) is not kind:
+            raise _Mismatch(f"must be {kind.__name__}, not {actual.__name__}")
+        if kind is int and not -(1 << 63) < data < 1 << 63:
+            raise _Mismatch("is out of range")
+        return escape(data) if kind is str else data
+
+    return load
+
+
+def _list_loader(load_item: _Loader) -> _Loader:
+    def load(data: Any, depth: int) -> Any:
+        if type(data) is not list:
+            raise _Mismatch(f"must be a list, not {type(data).__name__}")
+        return tuple([load_item(item, depth) for item in data])
+
+    return load
+
+
+def _record_loader(record: Any) -> _Loader:
+    @cache  # on first use, as `Error` refers to itself
+    def fields() -> list[tuple[str, _Loader]]:
+        return [(name, _loader(kind)) for name, kind in get_type_hints(record).items()]
+
+    def load(data: Any, depth: int) -> Any:
+        if type(data) is not dict:
+            raise _Mismatch(f"must be an object, not {type(data).__name__}")
+        if depth > limits.JSON_DEPTH:
+            raise _Mismatch("is nested too deeply")
+        values = []
+        for name, load_field in fields():
+            if name not in data:
+                if name not in record._field_defaults:
+                    raise _Mismatch("is missing", name)
+                values.append(record._field_defaults[name])
+                continue
+            try:
+                values.append(load_field(data[name], depth + 1))
+            except _Mismatch as mismatch:
+                mismatch.path.append(name)
+                raise
+        return record._make(values)
+
+    return load

@@ -1,0 +1,93 @@
+"""The lines that both styles are made of."""
+
+from functools import lru_cache
+
+from pytest_richtrace.model import limits
+from pytest_richtrace.model.records import Detail, Frame, Gap, Line
+from pytest_richtrace.model.text import counted
+from pytest_richtrace.pristine import real
+from pytest_richtrace.render.view import CYAN, ERROR, FAINT, View, width
+
+AFTER_UNWINDING = "after unwinding"
+_VALUES_WIDTH = 68
+_TAB = 4
+
+
+@lru_cache(limits.CACHE_ENTRIES)
+def shown_path(path: str, absolute_path: str | None, root: str) -> str:
+    """Return a path relative to the root if it is under it, else absolute."""
+    prefix = root.rstrip(real.sep) + real.sep
+    if root and path.startswith(prefix) and f"{real.sep}.." not in path:
+        return path.removeprefix(prefix).removeprefix(f".{real.sep}")
+    path = absolute_path or path
+    return path.removeprefix(prefix) if root else path
+
+
+def place(frame: Frame, root: str) -> str:
+    path, lineno, label = (
+        shown_path(frame.path, frame.absolute_path, root),
+        frame.lineno,
+        frame.label,
+    )
+    if lineno is None:
+        return f"{path}:in '{label}'"
+    return f"{path}:{lineno}:in '{label}'" if label else f"{path}:{lineno}"
+
+
+def gap_text(gap: Gap) -> str:
+    levels = counted(gap.omitted, "level")
+    if gap.reason == "recursion":
+        cycle = "the level above" if gap.period == 1 else f"the {gap.period} levels above"
+        times = gap.omitted // max(gap.period, 1)
+        return f"... {levels} of recursion: {cycle}, {times:,} more times..."
+    if gap.reason == "library":
+        return f"... {levels} in {', '.join(gap.packages[:4])}..."
+    return f"... {levels}..."
+
+
+def mark_lines(frame: Frame, view: View) -> list[str]:
+    return [view.paint(f"mark: {text}", CYAN) for text in frame.marks]
+
+
+@lru_cache(2048)
+def source_rows(source: tuple[Line, ...], view: View) -> tuple[tuple[Line, str, str], ...]:
+    """Return each line with its text, dedented and coloured, and the carets to go beneath."""
+    texts, ranges = [], []
+    for _, before, marked, after, _ in source:
+        ends = (before, before + marked, before + marked + after)
+        start, end, text = (view.fit(part).expandtabs(_TAB) for part in ends)
+        texts.append(text)
+        ranges.append((width(start), width(end)))
+    margin = min((len(text) - len(text.lstrip(" ")) for text in texts if text.strip()), default=0)
+    coloured = view.highlight([text[margin:] for text in texts])
+    return tuple(
+        (
+            line,
+            text,
+            " " * (start - margin) + view.paint("^" * (end - start), ERROR) if end > start else "",
+        )
+        for line, text, (start, end) in zip(source, coloured, ranges, strict=True)
+    )
+
+
+def source_notes(detail: Detail, view: View) -> list[str]:
+    if detail.source_problem:
+        return [view.paint(f"({detail.source_problem})", FAINT)]
+    if detail.more_lines:
+        return [
+            view.paint(f"... {counted(detail.more_lines, 'more line')} in this statement", FAINT)
+        ]
+    return []
+
+
+def value_lines(detail: Detail, view: View, *, verbose: bool) -> list[str]:
+    """Return the values on one line if they fit, else one to a line."""
+    if not detail.values:
+        return []
+    pairs = [(name, (verbose and full) or text) for name, text, full in detail.values]
+    lines = [f"{view.paint(name, CYAN)} = {text}" for name, text in pairs]
+    if sum(len(name) + len(text) + 5 for name, text in pairs) <= _VALUES_WIDTH:
+        lines = [", ".join(lines)]
+    if detail.values_unwound and not verbose:
+        lines[-1] += view.paint(f"  ({AFTER_UNWINDING})", FAINT)
+    return lines

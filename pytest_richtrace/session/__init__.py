@@ -1,0 +1,1 @@
+"""The plugin's part in a pytest session. Only this stage imports pytest."""

@@ -1,0 +1,69 @@
+"""Decide whether the plugin takes part in this run."""
+
+import os
+import sys
+from types import FrameType
+
+import pytest
+
+from pytest_richtrace.session.options import Options
+
+_OPTED_IN = "PYTEST_RICHTRACE_PYTESTER"
+_STARTED_BY = "PYTEST_RICHTRACE_PARENT_PATH"
+
+_RELIED_ON = {
+    "_pytest.nodes": ("Node._repr_failure_py",),
+    "_pytest._code.code": ("ExceptionChainRepr", "ReprEntry", "ReprFileLocation", "ReprTraceback"),
+    "_pytest.reports": ("CollectErrorRepr",),
+}
+
+
+def missing_from_pytest() -> str | None:
+    """Return the first private name that we rely on and this pytest does not have."""
+    for module, names in _RELIED_ON.items():
+        for name in names:
+            found: object = sys.modules.get(module)
+            for part in name.split("."):
+                found = getattr(found, part, None)
+            if found is None:
+                return name
+    return None
+
+
+def in_unwilling_pytester_run(config: pytest.Config, options: Options) -> bool:
+    """Tell whether someone's `pytester` test started this run, expecting pytest's own text."""
+    environment = pytest.MonkeyPatch()
+    config.add_cleanup(environment.undo)
+    willing = options.named or _OPTED_IN in os.environ
+    if config.getini("trace_pytester"):
+        environment.setenv(_OPTED_IN, "1")
+    if hasattr(config, "workerinput"):
+        return "richtrace" not in config.workerinput  # it follows its controller
+    if _launched_by_pytester():
+        # Processes that this run's tests start inherit the signs of pytester.
+        environment.setenv(_STARTED_BY, os.environ["PYTHONPATH"])
+        return not willing
+    return not willing and _called_by_pytester()
+
+
+def _launched_by_pytester() -> bool:
+    """pytester gives a subprocess a private home and puts its folder first on the path."""
+    environ = os.environ
+    path = environ.get("PYTHONPATH")
+    return bool(
+        path
+        and "PYTEST_DEBUG_TEMPROOT" in environ
+        and environ.get("HOME") == environ.get("USERPROFILE", "")
+        and path != environ.get(_STARTED_BY)
+        and path.partition(os.pathsep)[0] == os.getcwd()
+    )
+
+
+def _called_by_pytester() -> bool:
+    frame: FrameType | None = sys._getframe()
+    while frame:
+        module = frame.f_globals.get("__name__")
+        if module in ("_pytest.pytester", "_pytest.runner"):  # the latter: a test's `pytest.main`
+            return bool(module == "_pytest.pytester")
+        frame = frame.f_back
+    return False

@@ -1,0 +1,186 @@
+"""The hooks of a run. They cost next to nothing, and import the rest when a test fails."""
+
+import os
+import threading
+from collections.abc import Callable, Generator
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Any
+
+import pytest
+
+from pytest_richtrace.model.settings import RunningTest, current
+from pytest_richtrace.pristine import PlainImports
+from pytest_richtrace.session import activation
+from pytest_richtrace.session.options import Options, read_options
+
+if TYPE_CHECKING:
+    from pytest_richtrace.session.reporter import Reporter
+
+
+def start(config: pytest.Config) -> None:
+    options = read_options(config)
+    register = config.pluginmanager.register
+    if missing := activation.missing_from_pytest():
+        register(Header(f"off, because pytest {pytest.__version__} has no {missing}", urgent=True))
+        return
+    if activation.in_unwilling_pytester_run(config, options):
+        register(Header("off in a run that pytester started"))
+        return
+    if options.pytest_form:
+        register(Header(f"standing aside for --tb={config.option.tbstyle}, secrets not masked"))
+    else:
+        register(Header(f"{options.settings.style} style"))
+
+    hooks = Hooks(config, options)
+    register(hooks, "richtrace-hooks")
+    if pytest.version_tuple < (8, 4):
+        register(PerPhaseThreadHook(hooks))
+    with PlainImports():
+        if config.getoption("dist", "no") != "no" or hasattr(config, "workerinput"):
+            from pytest_richtrace.session.workers import plugin_for
+
+            register(plugin_for(config, None if options.pytest_form else lambda: hooks.reporter))
+        if options.json_path and not hasattr(config, "workerinput"):
+            from pytest_richtrace.session.json_log import JsonLog
+
+            register(JsonLog(config, options))
+        if options.hang_seconds:
+            from pytest_richtrace.session.watchdog import Watchdog
+
+            register(Watchdog(config, options.settings, options.hang_seconds))
+        if config.pluginmanager.has_plugin("timeout"):
+            from pytest_richtrace.session.timeouts import Timeouts
+
+            register(Timeouts(config, lambda: hooks.reporter))
+
+
+class Header:
+    def __init__(self, text: str, *, urgent: bool = False) -> None:
+        self._line, self._unsaid = f"richtrace: {text}", urgent
+
+    def pytest_report_header(self) -> str:
+        self._unsaid = False
+        return self._line
+
+    def pytest_terminal_summary(self, terminalreporter: Any) -> None:
+        if self._unsaid:
+            terminalreporter.write_line(self._line)
+
+
+class Hooks:
+    def __init__(self, config: pytest.Config, options: Options) -> None:
+        self._config, self._options = config, options
+        self._theme = os.environ.get("PYTEST_THEME"), os.environ.get("PYTEST_THEME_MODE", "dark")
+        self._item: pytest.Item | None = None
+        self._thread_errors: list[tuple[Any, BaseException]] = []
+        self._thread_hook: Callable[[Any], object] | None = None
+        self._failed = False
+        outer = current.settings, current.test
+        current.settings, current.test = options.settings, self._running_test
+        config.add_cleanup(partial(_restore, *outer))
+
+    @cached_property
+    def reporter(self) -> "Reporter":
+        with PlainImports():
+            from pytest_richtrace.session.reporter import Reporter
+        self._failed = True
+        return Reporter(self._config, self._options, self._theme, self._thread_errors)
+
+    def _running_test(self) -> RunningTest:
+        return self.reporter.running_test(self._item)
+
+    def _represent(self, node: Any, *arguments: Any, **keywords: Any) -> Any:
+        return self.reporter.represent(node, *arguments, **keywords)
+
+    def watch_threads(self) -> None:
+        previous = threading.excepthook
+        if previous is self._thread_hook:
+            return
+
+        def hook(raised: threading.ExceptHookArgs) -> object:
+            if self._item and raised.exc_value is not None and raised.exc_type is not SystemExit:
+                self._thread_errors.append((raised.thread, raised.exc_value))
+            return previous(raised)
+
+        self._thread_hook = threading.excepthook = hook
+
+    def pytest_sessionstart(self) -> None:
+        if self._theme != (None, "dark"):
+            self.reporter.check_theme()
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtestloop(self) -> Generator[None, object, object]:
+        previous = threading.excepthook
+        self.watch_threads()
+        try:
+            return (yield)
+        finally:
+            threading.excepthook = previous
+
+    # The seam: nearly every failure's text comes from the node's `_repr_failure_py`. It is shadowed
+    # for the whole protocol because hypothesis and pytest-rerunfailures call it at odd times.
+    @pytest.hookimpl(wrapper=True, tryfirst=True)
+    def pytest_runtest_protocol(self, item: pytest.Item) -> Generator[None, object, object]:
+        self._item = item
+        vars(item)["_repr_failure_py"] = partial(self._represent, item)
+        try:
+            return (yield)
+        finally:
+            vars(item).pop("_repr_failure_py", None)
+            self._item = None
+            self._thread_errors.clear()
+            if self._failed:
+                self.reporter.forget()
+
+    @pytest.hookimpl(wrapper=True, trylast=True)
+    def pytest_make_collect_report(self, collector: pytest.Collector) -> Generator[None, Any, Any]:
+        vars(collector)["_repr_failure_py"] = partial(self._represent, collector)
+        try:
+            report = yield
+        finally:
+            vars(collector).pop("_repr_failure_py", None)
+        if report.failed:
+            self.reporter.take_import_error(collector, report)
+        return report
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        if self._failed and report.longrepr:
+            self.reporter.logged(report)
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_report_to_serializable(self, report: Any) -> Generator[None, Any, Any]:
+        data = yield
+        if data and (data.get("longrepr") or data.get("sections")):
+            self.reporter.pack(report, data)
+        return data
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_report_from_serializable(self, data: dict[str, Any]) -> Generator[None, Any, Any]:
+        if "richtrace" not in data:
+            return (yield)
+        return (yield from self.reporter.unpack(data))
+
+    @pytest.hookimpl(wrapper=True, tryfirst=True)
+    def pytest_terminal_summary(self, terminalreporter: Any) -> Generator[None, object, object]:
+        if not self._failed or self._options.pytest_form:
+            return (yield)
+        with self.reporter.summarising(terminalreporter):
+            return (yield)
+
+
+class PerPhaseThreadHook:
+    """Before 8.4, pytest puts its own `threading.excepthook` in place of ours for each phase."""
+
+    def __init__(self, hooks: Hooks) -> None:
+        self._watch = hooks.watch_threads
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtest_setup(self) -> None:
+        self._watch()
+
+    pytest_runtest_call = pytest_runtest_teardown = pytest_runtest_setup
+
+
+def _restore(settings: Any, test: Callable[[], RunningTest]) -> None:
+    current.settings, current.test = settings, test

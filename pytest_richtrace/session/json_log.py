@@ -1,0 +1,52 @@
+"""Write one line of JSON for each failure, as it happens."""
+
+from typing import Any
+
+import pytest
+
+from pytest_richtrace.model import limits
+from pytest_richtrace.model.records import Trace
+from pytest_richtrace.model.text import bounded
+from pytest_richtrace.pristine import PlainImports, real
+from pytest_richtrace.session.options import Options
+
+
+class JsonLog:
+    def __init__(self, config: pytest.Config, options: Options) -> None:
+        self._config, self._settings = config, options.settings
+        self._path = config.invocation_params.dir / str(options.json_path)
+        self._problem: str | None = None
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_sessionstart(self) -> None:
+        try:
+            self._file = real.open(self._path.expanduser(), "wb", buffering=0)
+        except (OSError, ValueError) as error:
+            raise pytest.UsageError(f"--trace-json: cannot write: {error}") from None
+        self._config.add_cleanup(self._file.close)
+
+    @pytest.hookimpl(trylast=True)  # after any conftest has had its say
+    def pytest_runtest_logreport(self, report: Any) -> None:
+        if report.failed and not self._problem:
+            try:
+                self._file.write(f"{self._line(report)}\n".encode())
+            except OSError as error:
+                self._problem = f"richtrace: {self._path} is incomplete: {error}"
+
+    pytest_collectreport = pytest_runtest_logreport
+
+    def pytest_terminal_summary(self, terminalreporter: Any) -> None:
+        if self._problem:
+            terminalreporter.write_line(self._problem, red=True)
+
+    def _line(self, report: Any) -> str:
+        with PlainImports():
+            from pytest_richtrace.capture.search import masked_alone
+            from pytest_richtrace.render.json_format import to_json
+            from pytest_richtrace.session.longrepr import trace_of
+        trace, text = trace_of(report.longrepr), None
+        if trace is None:
+            trace = Trace(self._settings.root)
+            text = masked_alone(bounded(report.longreprtext, limits.MESSAGE), self._settings)
+        phase = report.when if report.when in ("collect", "setup", "call", "teardown") else "crash"
+        return to_json(trace, test=report.nodeid, phase=phase, text=text)

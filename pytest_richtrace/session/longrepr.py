@@ -1,0 +1,225 @@
+"""A trace in the shape that pytest and its plugins expect of `report.longrepr`."""
+
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from _pytest._code.code import (
+    ExceptionChainRepr,
+    ExceptionRepr,
+    ReprEntry,
+    ReprFileLocation,
+    ReprTraceback,
+)
+from _pytest.reports import CollectErrorRepr
+
+from pytest_richtrace.backtrace import Backtrace
+from pytest_richtrace.capture.last_resort import describe_fault
+from pytest_richtrace.format import format_trace
+from pytest_richtrace.model.records import Trace, own_frames
+from pytest_richtrace.render.view import View
+from pytest_richtrace.session.crash_line import crash_line, headline
+from pytest_richtrace.session.edits import Change, Entries, hide_removed, with_message
+
+_BETWEEN = {
+    "cause": "The above exception was the direct cause of the following exception:",
+    "context": "During handling of the above exception, another exception occurred:",
+}
+
+
+class Output(NamedTuple):
+    """How this process prints reports. `message_only` is pytest's `--tb=line`."""
+
+    view: View
+    message_only: bool = False
+
+    def view_for(self, writer: Any) -> View:
+        encoding = getattr(getattr(writer, "_file", None), "encoding", None)
+        encoding = None if encoding in ("utf-8", "UTF-8") else encoding
+        if not writer.hasmarkup and not encoding:
+            return self.view
+        theme = self.view.theme if writer.code_highlight else None
+        return self.view._replace(colour=writer.hasmarkup, theme=theme, encoding=encoding)
+
+
+class ErrorTraceback(ReprTraceback):
+    """One exception of a chain. Its entries are built only if someone asks for them."""
+
+    def __init__(self, trace: Trace, output: Output) -> None:
+        self._trace, self._output = trace, output
+        self.extraline, self.style = None, "short"
+
+    @cached_property
+    def _entries(self) -> Entries:
+        return Entries(self._trace, self._output.view)
+
+    @cached_property
+    def reprentries(self) -> list[ReprEntry]:  # type: ignore[override]
+        return self._entries.entries
+
+    @property
+    def was_handled(self) -> bool:
+        return "reprentries" in vars(self) or self.extraline is not None
+
+    def read_back(self) -> tuple[Trace, list[Change]]:
+        if not self.was_handled:
+            return self._trace, []
+        trace, changes = self._entries.read_back(self.reprentries)
+        if self.extraline and (error := trace.exception):
+            trace = trace._replace(exception=error._replace(notes=(*error.notes, self.extraline)))
+        return trace, changes
+
+    def toterminal(self, tw: Any) -> None:
+        # Reached when a plugin, such as pytest-check, has moved us into a chain of its own.
+        tw.line(safely_formatted(hide_removed(*self.read_back()), self._output.view_for(tw)))
+
+
+class Failure(ExceptionChainRepr):
+    """Prints its trace, obeying any edits to the fields that it has from pytest's class."""
+
+    def __init__(self, trace: Trace, output: Output, crash: ReprFileLocation | None = None) -> None:
+        error = trace.exception
+        assert error
+        self._trace, self._output = trace, output
+        self.identity: object = object()
+        alone = trace._replace(exception=error._replace(causes=())) if error.causes else trace
+        chain: list[Any] = [(ErrorTraceback(alone, output), crash or crash_line(error), None)]
+        chain += [
+            (
+                ErrorTraceback(Trace(trace.root, cause), output),
+                crash_line(cause),
+                _BETWEEN.get(cause.relation or ""),
+            )
+            for cause in error.causes
+        ]
+        super().__init__(chain[::-1])
+        self._offered: dict[ErrorTraceback, str] = {link[0]: link[1].message for link in chain}
+
+    def __eq__(self, other: object) -> bool:
+        # pytest-xdist prints a collection error once if those of all workers are equal.
+        return isinstance(other, Failure) and self.identity == other.identity
+
+    def __hash__(self) -> int:
+        return hash(self.identity)
+
+    @property
+    def backtrace(self) -> Backtrace:
+        """The failure's frozen backtrace."""
+        return Backtrace._from_trace(self.trace() or self._trace)
+
+    def trace(self) -> Trace | None:
+        """Return the trace with all edits applied; None if others' tracebacks were put in."""
+        links = [(self.reprtraceback, self.reprcrash)]
+        links += [(traceback, crash) for traceback, crash, _ in reversed(self.chain[:-1])]
+        if len(links) == len(self._offered) and all(
+            traceback is offered and crash and crash.message == message and not offered.was_handled
+            for (traceback, crash), (offered, message) in zip(
+                links, self._offered.items(), strict=True
+            )
+        ):
+            return self._trace
+
+        traces, changes = [], []
+        for traceback, crash in links:
+            if not isinstance(traceback, ErrorTraceback) or traceback not in self._offered:
+                return None
+            trace, edits = traceback.read_back()
+            before, error = self._offered[traceback], trace.exception
+            if crash and crash.message != before and error and traceback._trace.exception:
+                edits.append((before, crash.message))
+                if error.message == traceback._trace.exception.message:
+                    trace = trace._replace(exception=with_message(error, crash.message))
+            traces.append(trace)
+            changes += edits
+        top, *causes = [trace.exception for trace in traces if trace.exception]
+        return hide_removed(
+            traces[0]._replace(exception=top._replace(causes=tuple(causes))), changes
+        )
+
+    def toterminal(self, tw: Any) -> None:
+        trace = self.trace()
+        if trace is None:
+            self.chain = [*self.chain[:-1], (self.reprtraceback, self.reprcrash, None)]
+            super().toterminal(tw)
+            return
+        view = self._output.view_for(tw)
+        if self._output.message_only and trace.exception:
+            for line in view.fit(headline(trace.exception)).split("\n"):
+                tw.line(f"E   {line}", bold=True, red=True)
+        else:
+            tw.line(safely_formatted(trace, view))
+        ExceptionRepr.toterminal(self, tw)
+
+    def __str__(self) -> str:
+        trace = self.trace()
+        if trace is None:
+            return super().__str__()
+        sections = (
+            f"{f' {name} '.center(80, sep[0])}\n{text}" for name, text, sep in self.sections
+        )
+        return "\n".join([safely_formatted(trace, self._output.view), *sections])
+
+
+class ImportFailure(CollectErrorRepr):
+    """A test module that cannot be imported. Like pytest's, it adds no message to the summary."""
+
+    def __init__(self, failure: Failure) -> None:
+        self.failure = failure
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, ImportFailure) and self.failure == other.failure
+
+    def __hash__(self) -> int:
+        return hash(self.failure)
+
+    def __str__(self) -> str:
+        return str(self.failure)
+
+    longrepr = property(__str__)
+
+    @property
+    def backtrace(self) -> Backtrace:
+        return self.failure.backtrace
+
+    def toterminal(self, out: Any) -> None:
+        self.failure.toterminal(out)
+
+
+def message_alone(trace: Trace) -> ExceptionChainRepr:
+    """Return what pytest makes of `pytest.fail(pytrace=False)`, masked."""
+    assert trace.exception
+    lines = "\n".join([trace.exception.message, *trace.exception.notes]).split("\n")
+    traceback = ReprTraceback([ReprEntry(lines, None, None, None, "value")], None, "value")
+    return ExceptionChainRepr([(traceback, crash_line(trace.exception), None)])
+
+
+def attach(longrepr: Any, trace: Trace) -> None:
+    """Keep a trace beside one of pytest's own representations, for the JSON log."""
+    longrepr.richtrace = trace, _all_text(longrepr)
+
+
+def failure_of(longrepr: object) -> Failure | None:
+    if isinstance(longrepr, ImportFailure):
+        return longrepr.failure
+    return longrepr if isinstance(longrepr, Failure) else None
+
+
+def trace_of(longrepr: object) -> Trace | None:
+    """Return the trace of a report's failure as others have left it, if it has one."""
+    if failure := failure_of(longrepr):
+        return failure.trace()
+    trace, text = getattr(longrepr, "richtrace", (None, ""))
+    return trace and hide_removed(trace, list(zip(text, _all_text(longrepr), strict=True)))
+
+
+def _all_text(longrepr: Any) -> tuple[str, str]:
+    return str(longrepr), getattr(getattr(longrepr, "reprcrash", None), "message", "")
+
+
+def safely_formatted(trace: Trace, view: View) -> str:
+    try:
+        return format_trace(trace, view)
+    except Exception as fault:
+        assert trace.exception
+        frames = own_frames(trace.exception.frames)
+        places = [f"\tfrom {frame.path}:{frame.lineno}:in '{frame.label}'" for frame in frames]
+        return view.fit("\n".join([headline(trace.exception), *places, describe_fault(fault)]))

@@ -1,0 +1,107 @@
+"""Declare the options and check their values."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import pytest
+
+from pytest_richtrace.model.settings import STYLES, Settings
+
+
+class Options(NamedTuple):
+    settings: Settings
+    fold: bool
+    json_path: str | None
+    hang_seconds: float | None
+    named: bool  # whether any `--trace-*` option or twin was given
+    pytest_form: bool  # whether the user asked for one of pytest's own traceback forms
+
+
+class _Option(NamedTuple):
+    metavar: str
+    help: str
+    expected: str = ""
+    convert: Callable[[str], Any] = str
+    accepts: Callable[[Any], bool] = bool
+
+
+def _choice(choices: tuple[str, ...], description: str) -> _Option:
+    return _Option("|".join(choices), description, " or ".join(choices), str, choices.__contains__)
+
+
+_OPTIONS = {
+    "style": _choice(STYLES, "How to print backtraces. Default: ruby, or verbose with -l."),
+    "limit": _Option(
+        "N",
+        "Print at most N 'from' lines per exception.",
+        "0 or a larger whole number",
+        int,
+        (0).__le__,
+    ),
+    "repeats": _choice(("fold", "show"), "Print failures with one cause once. Default: fold."),
+    "secrets": _choice(("mask", "show"), "Mask passwords and tokens. Default: mask."),
+    "json": _Option("PATH", "Write one line of JSON per failure to PATH.", "a path"),
+    "hang": _Option(
+        "SECONDS",
+        "Print every thread and task when a test runs this long.",
+        "a positive number of seconds",
+        float,
+        lambda seconds: 0 < seconds < 1e9,
+    ),
+}
+
+
+def add_options(parser: pytest.Parser) -> None:
+    group = parser.getgroup("richtrace", "Ruby-style backtraces")
+    for name, option in _OPTIONS.items():
+        group.addoption(f"--trace-{name}", metavar=option.metavar, help=option.help)
+        parser.addini(f"trace_{name}", option.help, default=None)
+    parser.addini("trace_secret_names", "More names whose values are secrets.", type="args")
+    parser.addini("trace_pytester", "Also report in runs that pytester starts.", type="bool")
+
+
+def read_options(config: pytest.Config) -> Options:
+    given = {name: _value(config, name, option) for name, option in _OPTIONS.items()}
+    names = " ".join(config.getini("trace_secret_names")).replace(",", " ").split()
+    settings = Settings(
+        style=given["style"] or ("verbose" if config.getoption("showlocals", False) else "ruby"),
+        limit=given["limit"],
+        mask=given["secrets"] != "show",
+        secret_names=tuple(names),
+        expanded=config.getoption("verbose", 0) > 1,
+        full_trace=config.getoption("fulltrace", False),
+        root=str(config.invocation_params.dir),
+    )
+    return Options(
+        settings,
+        fold=given["repeats"] != "show",
+        json_path=given["json"],
+        hang_seconds=given["hang"],
+        named=any(value is not None for value in given.values()),
+        pytest_form=config.getoption("tbstyle", "auto") in ("long", "short", "native")
+        and not given["style"],
+    )
+
+
+def _value(config: pytest.Config, name: str, option: _Option) -> Any:
+    source, text = f"--trace-{name}", config.getoption(f"trace_{name}")
+    if text is None:
+        source = f"trace_{name}"
+        text = _ini_text(config, source)
+        if not text:
+            return None
+    try:
+        value = option.convert(text)
+        if option.accepts(value):
+            return value
+    except ValueError:
+        pass
+    raise pytest.UsageError(f"{source} must be {option.expected}, not {text!r}")
+
+
+def _ini_text(config: pytest.Config, name: str) -> str | None:
+    try:
+        value = config.getini(name)
+    except TypeError as error:  # pytest 9 refuses a bare TOML number for an untyped option
+        value = str(error).rpartition(": ")[2]
+    return None if value is None else str(value)

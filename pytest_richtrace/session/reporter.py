@@ -1,0 +1,196 @@
+"""Build the report of a failure in place of pytest's own."""
+
+import sys
+import threading
+from collections.abc import Generator
+from contextlib import AbstractContextManager
+from functools import cached_property
+from types import FrameType
+from typing import Any
+
+import pytest
+from _pytest.config import ConftestImportFailure
+
+from pytest_richtrace.capture import objects
+from pytest_richtrace.capture.entries import walk
+from pytest_richtrace.capture.errors import ErrorRecorder
+from pytest_richtrace.capture.last_resort import plain_trace
+from pytest_richtrace.capture.recorder import Recorder
+from pytest_richtrace.model import limits
+from pytest_richtrace.model.records import Thread, Trace
+from pytest_richtrace.model.settings import RunningTest
+from pytest_richtrace.model.text import one_line
+from pytest_richtrace.pristine import PlainImports
+from pytest_richtrace.render.view import Theme, highlighter, view_of
+from pytest_richtrace.session import items
+from pytest_richtrace.session.longrepr import Failure, ImportFailure, Output, attach, message_alone
+from pytest_richtrace.session.options import Options
+
+
+class Reporter:
+    def __init__(
+        self,
+        config: pytest.Config,
+        options: Options,
+        theme: tuple[str | None, str],
+        thread_errors: list[tuple[Any, BaseException]],
+    ) -> None:
+        self._config, self._options, self._thread_errors = config, options, thread_errors
+        self.settings = options.settings
+        self._form = config.getoption("tbstyle", "auto")
+        self._theme = Theme(*theme)
+        self.output = Output(view_of(self.settings, self._theme), self._form == "line")
+        self._latest: Failure | None = None
+        self._timeout: tuple[Recorder, Trace] | None = None
+
+    running_test = staticmethod(items.running_test)
+
+    def check_theme(self) -> None:
+        terminal = self._config.pluginmanager.get_plugin("terminalreporter")
+        if terminal and terminal.hasmarkup and self._config.getoption("code_highlight") == "yes":
+            name, mode = self._theme
+            if mode not in ("dark", "light"):
+                raise pytest.UsageError(f"PYTEST_THEME_MODE must be dark or light, not {mode!r}")
+            try:
+                highlighter(self._theme)
+            except ValueError:
+                raise pytest.UsageError(
+                    f"PYTEST_THEME must be a style from `pygmentize -L styles`, not {name!r}"
+                ) from None
+
+    def represent(self, node: Any, excinfo: Any, *arguments: Any, **keywords: Any) -> Any:
+        """Stand in for `node._repr_failure_py`."""
+
+        def pytest_form() -> Any:
+            return type(node)._repr_failure_py(node, excinfo, *arguments, **keywords)
+
+        error = excinfo.value
+        if _is_left_to_pytest(error):
+            return pytest_form()
+        if self._options.pytest_form:
+            longrepr = pytest_form()
+            if self._options.json_path:
+                attach(longrepr, self._trace(node, error, excinfo))
+            return longrepr
+        if type(error) is ConftestImportFailure and error.__cause__:
+            return Failure(self._trace(node, error.__cause__, None), self.output)
+        alone = issubclass(type(error), pytest.fail.Exception) and not error.pytrace
+        if alone and not self.settings.full_trace:
+            trace = self._trace(node, error, excinfo, seen=False)
+            attach(longrepr := message_alone(trace), trace)
+            return longrepr
+        self._latest = Failure(self._trace(node, error, excinfo), self.output)
+        return self._latest
+
+    def take_import_error(self, collector: pytest.Collector, report: Any) -> None:
+        """pytest turns a test module's ImportError or SyntaxError into text before any hook runs."""
+        excinfo = getattr(getattr(report, "call", None), "excinfo", None)
+        if excinfo is None or type(excinfo.value) is not collector.CollectError:
+            return
+        cause: Any = excinfo.value.__cause__
+        is_import = issubclass(type(cause), (ImportError, SyntaxError))
+        if not is_import or objects.package_of(type(cause)) == "_pytest":
+            return
+        if not self._options.pytest_form:
+            report.longrepr = ImportFailure(
+                Failure(self._trace(collector, cause, None), self.output)
+            )
+        elif self._options.json_path:
+            attach(report.longrepr, self._trace(collector, cause, None))
+
+    def _recorder(self, test: RunningTest, *, seen: bool) -> Recorder:
+        seen = seen and self._form not in ("line", "no")
+        style = self.settings.style if seen or self._options.json_path else None
+        return Recorder(self.settings, test, style, natives=True)
+
+    def _trace(self, node: Any, error: BaseException, excinfo: Any, *, seen: bool = True) -> Trace:
+        try:
+            if items.is_expected_failure(node, error) and not items.shows_xfail_tracebacks(
+                self._config
+            ):
+                recorder = Recorder(self.settings, items.running_test(node), None)
+                return self._record(recorder, Trace(self.settings.root), error, excinfo)
+            recorder, trace = self._timeout or (
+                self._recorder(items.running_test(node), seen=seen),
+                Trace(self.settings.root),
+            )
+            return self._record(recorder, trace, error, excinfo)
+        except Exception as fault:
+            return plain_trace(error, self.settings, fault)
+
+    def _record(
+        self, recorder: Recorder, trace: Trace, error: BaseException, excinfo: Any
+    ) -> Trace:
+        def info_of(raised: BaseException) -> object:
+            known = excinfo and raised is excinfo.value
+            return excinfo if known else pytest.ExceptionInfo.from_exception(raised)
+
+        errors = ErrorRecorder(recorder, info_of)
+        links = None
+        if excinfo is not None:
+            # A conftest may have cut or filtered `excinfo.traceback`.
+            edited = getattr(excinfo, "_traceback", None)
+            links = walk(excinfo.tb) if edited is None else [entry._rawentry for entry in edited]
+        exception = errors.record(error, links)
+        threads: list[Thread] = []
+        more = 0
+        for thread, raised in list(self._thread_errors):
+            if len(threads) == limits.THREADS:
+                more += 1
+            elif not errors.has_seen(raised):
+                name = objects.stored(thread).get("_name")
+                name = one_line(name[:200]) if type(name) is str else "<unknown>"
+                recorder.annotator.texts.append(name)
+                threads.append(Thread("thread", (name,), exception=errors.record(raised)))
+        return recorder.finish(
+            Trace(
+                *(trace.root, exception, (), (*threads, *trace.threads)),
+                *(trace.more_threads + more, trace.deadlocks),
+            )
+        )
+
+    def timed_out(self, item: pytest.Item, frame: FrameType | None) -> None:
+        """Keep the other threads and the tasks as they stand, for the report that is to come."""
+        with PlainImports():
+            from pytest_richtrace.capture.snapshot import snapshot
+        recorder = self._recorder(items.running_test(item), seen=True)
+        recorder.guard.may_run_code = False  # the other threads may hold what it needs
+        self._timeout = recorder, snapshot(recorder, threading.get_ident(), frame)
+        recorder.guard.may_run_code = True
+
+    def logged(self, report: Any) -> None:
+        latest, longrepr = self._latest, report.longrepr
+        # A subtest's report is a copy that was made by serialising ours.
+        is_copy = latest and hasattr(report, "context") and type(longrepr) is not Failure
+        if is_copy and latest and str(getattr(longrepr, "reprcrash", "")) == str(latest.reprcrash):
+            report.longrepr = latest
+        self._thread_errors.clear()
+        self._latest = self._timeout = None
+
+    def forget(self) -> None:
+        self._latest = self._timeout = None
+
+    def pack(self, report: Any, data: dict[str, Any]) -> None:
+        self._transport.pack(report, data)
+
+    def unpack(self, data: dict[str, Any]) -> Generator[None, Any, Any]:
+        return self._transport.unpack(data, self.output)  # type: ignore[no-any-return]
+
+    @cached_property
+    def _transport(self) -> Any:
+        with PlainImports():
+            from pytest_richtrace.session import transport
+        return transport
+
+    def summarising(self, terminal: Any) -> AbstractContextManager[None]:
+        with PlainImports():
+            from pytest_richtrace.session.summary import summarising
+        return summarising(
+            terminal, self.output, fold=self._options.fold and self._form not in ("line", "no")
+        )
+
+
+def _is_left_to_pytest(error: BaseException) -> bool:
+    """A missing fixture has its own text, and a skipped module is not a failure."""
+    skip_test = getattr(sys.modules.get("unittest"), "SkipTest", pytest.skip.Exception)
+    return issubclass(type(error), (pytest.FixtureLookupError, pytest.skip.Exception, skip_test))

@@ -1,0 +1,128 @@
+"""Print failures that have one cause once, in pytest's FAILURES and ERRORS sections."""
+
+import copy
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from typing import Any
+
+from pytest_richtrace.model.records import Trace
+from pytest_richtrace.repeats import cause_of, repeat_lines, typical
+from pytest_richtrace.session.longrepr import Output, failure_of, safely_formatted
+
+_SECTIONS = {"summary_failures": "failed", "summary_errors": "error"}
+
+
+@contextmanager
+def summarising(reporter: Any, output: Output, *, fold: bool) -> Iterator[None]:
+    """Have the terminal reporter's two sections, and nothing else, see the folded reports."""
+    state = vars(reporter)
+    before = {name: state[name] for name in _SECTIONS if name in state}
+    for name, outcome in _SECTIONS.items():
+        if hasattr(reporter, name):
+            state[name] = partial(_print, reporter, getattr(reporter, name), outcome, output, fold)
+    try:
+        yield
+    finally:
+        for name in _SECTIONS:
+            state.pop(name, None)
+        state.update(before)
+
+
+def _print(
+    reporter: Any, section: Callable[[], None], outcome: str, output: Output, fold: bool
+) -> None:
+    stats = reporter.stats
+    if not stats.get(outcome):
+        section()
+        return
+    saved = {key: stats[key] for key in (outcome, "") if key in stats}
+    # pytest goes through all of these for each failure, looking for output from its teardown.
+    teardowns = [
+        report for report in stats.get("", ()) if report.when == "teardown" and report.sections
+    ]
+    # pytest-xdist delivers in order of completion.
+    reports = sorted(stats[outcome], key=lambda report: getattr(report, "item_index", -1))
+    if fold:
+        shown = reporter.config.option.showcapture
+        reports = _folded(reports, teardowns if outcome == "failed" else [], output, shown)
+    stats.update({key: reports if key else teardowns for key in saved})
+    try:
+        section()
+    finally:
+        stats.update(saved)
+
+
+def _folded(
+    reports: list[Any], teardowns: list[Any], output: Output, shown_capture: str
+) -> list[Any]:
+    groups: dict[Hashable, list[tuple[Any, Any]]] = {}
+    for report in reports:
+        failure = failure_of(report.longrepr)
+        trace = failure.trace() if failure and not hasattr(report, "_pdbshown") else None
+        cause = trace and cause_of(trace)
+        groups.setdefault((report.when, cause) if cause else id(report), []).append((report, trace))
+    late = {report.nodeid: report.sections for report in teardowns}
+    return [
+        _stand_in(group, late, output, shown_capture) if len(group) > 1 else group[0][0]
+        for group in groups.values()
+    ]
+
+
+def _stand_in(
+    group: list[tuple[Any, Trace]], late: dict[str, Any], output: Output, shown_capture: str
+) -> Any:
+    """Return a copy of one report that also tells of the others in its group."""
+    shown = typical([trace for _, trace in group])
+    captured: dict[tuple[str, str], list[str]] = {}
+    added: dict[tuple[str, str], list[str]] = {}
+    tests = []
+    for index, (report, trace) in enumerate(group):
+        name = _name(report)
+        tests.append((name, trace))
+        sections = list(report.sections)
+        if index != shown:  # pytest adds these itself for the report that it prints
+            sections += [each for each in late.get(report.nodeid, ()) if "teardown" in each[0]]
+        for title, text in sections:
+            if shown_capture == "all" or shown_capture in title:
+                captured.setdefault((title, text), []).append(name)
+        for title, text, _ in getattr(report.longrepr, "sections", ()):
+            added.setdefault((title, text), []).append(name)
+
+    stand_in = copy.copy(group[shown][0])
+    stand_in.sections = _labelled(captured, len(group))
+    stand_in.longrepr = _Repeats(tests, shown, _labelled(added, len(group)), output)
+    return stand_in
+
+
+def _name(report: Any) -> str:
+    describe = getattr(
+        report, "_sub_test_description", getattr(report, "sub_test_description", None)
+    )
+    return f"{report.nodeid} {describe()}" if describe else str(report.nodeid)
+
+
+def _labelled(sections: dict[tuple[str, str], list[str]], total: int) -> list[tuple[str, str]]:
+    return [
+        (title if len(names) == total else f"{title} of {', '.join(names)}", text)
+        for (title, text), names in sections.items()
+    ]
+
+
+class _Repeats:
+    def __init__(
+        self,
+        tests: list[tuple[str, Trace]],
+        shown: int,
+        sections: list[tuple[str, str]],
+        output: Output,
+    ) -> None:
+        self._tests, self._shown, self._sections, self._output = tests, shown, sections, output
+
+    def toterminal(self, tw: Any) -> None:
+        view = self._output.view_for(tw)
+        tw.line(safely_formatted(self._tests[self._shown][1], view))
+        tw.line(view.fit("\n".join(repeat_lines(self._tests, self._shown, view))))
+        for title, text in self._sections:
+            tw.sep("-", title)
+            tw.line(text)

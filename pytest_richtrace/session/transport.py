@@ -1,0 +1,66 @@
+"""Carry a trace through pytest's report serialisation, as pytest-xdist and pytest-reportlog use it.
+
+The trace rides in one extra field. A reader without the plugin ignores it and prints the entries.
+"""
+
+import re
+from collections.abc import Generator
+from typing import Any
+
+from _pytest._code.code import ReprFileLocation
+
+from pytest_richtrace.render.json_format import from_json, to_json
+from pytest_richtrace.session.longrepr import (
+    Failure,
+    ImportFailure,
+    Output,
+    attach,
+    failure_of,
+    trace_of,
+)
+
+
+def pack(report: Any, data: dict[str, Any]) -> None:
+    longrepr = report.longrepr
+    if trace := trace_of(longrepr):
+        form = type(longrepr).__name__ if failure_of(longrepr) else "attached"
+        data["richtrace"] = {"form": form, "trace": to_json(trace)}
+    if not failure_of(longrepr):
+        data["longrepr"] = _encodable(data["longrepr"])
+    data["sections"] = _encodable(data["sections"])
+
+
+def unpack(data: dict[str, Any], output: Output) -> Generator[None, Any, Any]:
+    """Wrap the hook that turns `data` into a report, and give the report its trace back."""
+    packed, arrived = data.pop("richtrace"), data["longrepr"]
+    try:
+        trace = from_json(packed["trace"])
+    except ValueError:  # from a newer release; the entries are still good
+        return (yield)
+    if packed["form"] == "attached":
+        report = yield
+        if hasattr(report.longrepr, "toterminal"):
+            attach(report.longrepr, trace)
+        return report
+
+    data["longrepr"] = None  # rebuilding pytest's entries would be wasted work
+    report = yield
+    if packed["form"] == ImportFailure.__name__:
+        failure = Failure(trace, output)
+        report.longrepr = ImportFailure(failure)
+    else:
+        crash = arrived["reprcrash"] and ReprFileLocation(**arrived["reprcrash"])
+        report.longrepr = failure = Failure(trace, output, crash)
+        failure.sections += map(tuple, arrived["sections"])
+    if report.when == "collect":
+        failure.identity = report.nodeid
+    return report
+
+
+def _encodable(data: Any) -> Any:
+    """Escape lone surrogates, one of which would end a pytest-xdist run."""
+    if type(data) is str and not data.isascii():
+        return re.sub("[\ud800-\udfff]", lambda found: ascii(found[0])[1:-1], data)
+    if type(data) is dict:
+        return {key: _encodable(value) for key, value in data.items()}
+    return type(data)(map(_encodable, data)) if type(data) in (list, tuple) else data
