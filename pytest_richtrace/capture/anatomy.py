@@ -76,10 +76,10 @@ def is_obvious(value: object) -> bool:
     return (
         id(cls) in objects.ROUTINES
         or issubclass(cls, (type, ModuleType, BuiltinFunctionType))
-        or objects.name_of(cls) in _FUNCTION_LIKE
+        or objects.name_of(cls) in _ALSO_OBVIOUS
     )
 
 
-_FUNCTION_LIKE = frozenset(
-    "ufunc _ArrayFunctionDispatcher cython_function_or_method _lru_cache_wrapper".split()
+_ALSO_OBVIOUS = frozenset(
+    "ufunc _ArrayFunctionDispatcher cython_function_or_method _lru_cache_wrapper _Environ".split()
 )

@@ -22,11 +22,11 @@ def excerpt(
     shown = [_marked(number, lines[number - 1], span) for number in range(start, end + 1)]
 
     if context and statement and statement.function and start == first:
-        numbers = range(max(statement.context_start, first - _CONTEXT_LINES), first)
+        numbers = range(statement.start_from(first - _CONTEXT_LINES), first)
         head = statement.span_of(statement.function).line
         shown[:0] = [
             split_line(number, lines[number - 1])._replace(failing=False)
-            for number in (head, *numbers)
+            for number in sorted({head, *numbers})
             if number < first and lines[number - 1].strip()
         ]
     return Detail(source=tuple(shown), more_lines=last - first - (end - start))

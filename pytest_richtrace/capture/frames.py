@@ -128,6 +128,8 @@ class FrameRecorder:
     ) -> Detail | None:
         site = entry[0]
         scope = self.scope(entry, raised=raised)
+        if raised and not unwound and record.origin != "project":
+            unwound = bool(site.statement and site.statement.cleans_up)
         unwound = unwound or id(entry[1]) in self._ran_on
         if self._style == "ruby":
             return self._annotator.brief(site, scope, unwound=unwound)

@@ -1,5 +1,6 @@
 """What an instruction was doing, and where in the source."""
 
+from inspect import CO_ASYNC_GENERATOR, CO_COROUTINE
 from itertools import islice
 from opcode import opname
 from types import CodeType
@@ -16,7 +17,10 @@ _EVENTS = {
     "RERAISE": "re-raise",
     "SEND": "await",
     "GET_AWAITABLE": "await",
-    "YIELD": "yield",
+    "CLEANUP_THROW": "await",
+    "JUMP_BACKWARD_NO_INTERRUPT": "await",
+    "YIELD": "await",
+    "RESUME": "await",
     "IMPORT": "import",
     "BEFORE": "with",
     "LOAD_SPECIAL": "with",
@@ -49,8 +53,11 @@ def instruction_at(code: CodeType, lasti: int) -> Instruction:
         event = "with"
     elif name == "CALL" and previous.startswith("LOAD_CO") and before == position:
         event = "with-exit"  # `__exit__(None, None, None)`, which no expression of the source calls
-    elif name.startswith("YIELD") and previous == "SEND":
-        event = "await"
+    elif name == "RESUME" and not previous.startswith("YIELD"):
+        event = "operation"  # the function is only starting
+    elif event == "await" and not code.co_flags & CO_COROUTINE:
+        sends = "SEND" in (name, previous) or name == "CLEANUP_THROW"
+        event = "await" if sends and code.co_flags & CO_ASYNC_GENERATOR else "yield"
 
     line, end_line, column, end_column = position
     if not line or end_line is None or column is None or end_column is None:

@@ -101,11 +101,11 @@ class Scope:
 
     def look_up(self, read: Read) -> Any:
         """Return the value of a read, or MISSING. None of the user's code runs."""
-        _, kind, operand, base = read
+        text, kind, operand, base = read
         if base is None:
             return operand if kind == "constant" else self.name(operand)
         owner = self.look_up(base)
-        if owner is MISSING:
+        if owner is MISSING or text in self.unknown:
             return MISSING
         if kind == "attribute":
             return objects.attribute(owner, operand)

@@ -92,14 +92,16 @@ class Statement:
             return True
         return type(self.node) is ast.Expr and failing is self.node.value
 
-    @property
-    def context_start(self) -> int:
-        """The first line of the function's body after its docstring."""
-        if self.function is None:
-            return self.extent.line
-        first: Any = self.function.body[0]
-        is_docstring = type(first) is ast.Expr and type(first.value) is ast.Constant
-        return int(first.end_lineno + 1 if is_docstring else first.lineno) + self._offset
+    def start_from(self, line: int) -> int:
+        """Return the first line from this one on where a statement, not a docstring, starts."""
+        starts = [
+            child.lineno + self._offset
+            for node in self._enclosing
+            for child in ast.iter_child_nodes(node)
+            if isinstance(child, (ast.stmt, ast.ExceptHandler))
+            and not (type(child) is ast.Expr and type(child.value) is ast.Constant)
+        ]
+        return min((start for start in starts if start >= line), default=self.extent.line)
 
     def _head(self) -> list[ast.AST]:
         decorators = getattr(self.node, "decorator_list", ())
@@ -119,6 +121,8 @@ class Statement:
             parts = self._head()
             if type(self.node) is ast.AugAssign:
                 found, parts = [as_read(self.node.target, code)], [self.node.value]
+            elif type(self.node) is ast.Raise:  # the report shows the exceptions themselves
+                parts = [part for part in parts if type(part) is not ast.Name]
         elif self._instruction.name.startswith(("LOAD_", "BINARY_")):
             parts = ast.iter_child_nodes(failing)
         found += [read for part in parts for read in reads_in(part, code)]
@@ -159,12 +163,15 @@ class Statement:
         return self.shadowed | self.bound_in(loops) | self.bound_in(later, deep=False)
 
     def bound_in(self, roots: Iterable[ast.AST], *, deep: bool = True) -> frozenset[str]:
-        """Return the names that these nodes assign or delete."""
+        """Return the names, attributes and subscripts that these nodes assign or delete."""
         names = set()
         for node in (inner for root in roots for inner in (ast.walk(root) if deep else [root])):
             if type(node) is ast.Name:
                 if type(node.ctx) is not ast.Load:
                     names.add(node.id)
+            elif isinstance(node, (ast.Attribute, ast.Subscript)):
+                if type(node.ctx) is not ast.Load and (read := as_read(node, self._code)):
+                    names.add(read.text)
             elif type(node) is ast.alias:
                 names.add(node.asname or node.name.partition(".")[0])
             elif name := getattr(node, "name", None) or getattr(node, "rest", None):

@@ -85,6 +85,13 @@ def value_lines(detail: Detail, view: View, *, verbose: bool) -> list[str]:
     if not detail.values:
         return []
     pairs = [(name, (verbose and full) or text) for name, text, full in detail.values]
+    if verbose:  # a long value is not worth printing both here and among the variables
+        listed = {variable.name for variable in detail.variables}
+        pairs = [
+            pair for pair in pairs if len(pair[1]) <= _VALUES_WIDTH // 2 or pair[0] not in listed
+        ]
+        if not pairs:
+            return []
     lines = [f"{view.paint(name, CYAN)} = {text}" for name, text in pairs]
     if sum(len(name) + len(text) + 5 for name, text in pairs) <= _VALUES_WIDTH:
         lines = [", ".join(lines)]

@@ -83,7 +83,7 @@ class Reporter:
         return self._latest
 
     def take_import_error(self, collector: pytest.Collector, report: Any) -> None:
-        """pytest turns a test module's ImportError or SyntaxError into text before any hook runs."""
+        """pytest turns a test module's ImportError or SyntaxError into text, past the seam."""
         excinfo = getattr(getattr(report, "call", None), "excinfo", None)
         if excinfo is None or type(excinfo.value) is not collector.CollectError:
             return
