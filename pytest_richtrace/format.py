@@ -1,12 +1,20 @@
 """Lay out a whole report: its exceptions and threads, with their frames in the chosen style."""
 
+from typing import TYPE_CHECKING
+
 from pytest_richtrace.model import limits
 from pytest_richtrace.model.outline import outline
 from pytest_richtrace.model.records import Error, Frame, Step, Thread, Trace
 from pytest_richtrace.model.text import counted
-from pytest_richtrace.render import ruby, verbose
+from pytest_richtrace.pristine import Later
+from pytest_richtrace.render import ruby
 from pytest_richtrace.render.pieces import place
 from pytest_richtrace.render.view import BOLD, ERROR, FAINT, YELLOW, View
+
+if TYPE_CHECKING:
+    from pytest_richtrace.render import verbose
+else:
+    verbose = Later("pytest_richtrace.render.verbose")
 
 _RELATIONS = {"cause": "caused by:", "context": "while handling:"}
 
@@ -19,7 +27,8 @@ def format_trace(trace: Trace, view: View) -> str:
         lines = error_lines(trace.exception, root, view)
     elif trace.frames:
         lines = _stack_lines(trace.frames, root, view)
-    lines += beside_lines(trace, view)
+    if trace.threads or trace.deadlocks or trace.fault:
+        lines += beside_lines(trace, view)
     return view.fit("\n".join(_within_limit(lines)).strip("\n"))
 
 

@@ -137,7 +137,7 @@ class Location:
         if self._record:
             return self._record
         recorder = Recorder(current.settings, current.test(), "verbose")
-        recorder.search_frames([self._entry()])
+        recorder.choose([self._entry()])
         trace = recorder.finish(Trace("", locations=(self._described(recorder),)))
         assert trace.locations
         return trace.locations[0]

@@ -87,3 +87,17 @@ class PlainImports:
         sys.meta_path, sys.path, patched = self._state
         vars(builtins).update(patched)
         sys.modules.update(self._fakes)
+
+
+class Later:
+    """Stands for a module that few runs need, and imports it on first use."""
+
+    def __init__(self, name: str) -> None:
+        self.__name = name
+
+    def __getattr__(self, attribute: str) -> Any:
+        with PlainImports():
+            __import__(self.__name)
+            module = sys.modules[self.__name]
+        vars(self).update(vars(module))
+        return getattr(module, attribute)

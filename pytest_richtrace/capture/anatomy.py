@@ -1,13 +1,27 @@
 """List the variables of a frame with their roles."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from inspect import CO_OPTIMIZED, CO_VARARGS, CO_VARKEYWORDS
-from types import BuiltinFunctionType, CodeType, ModuleType
+from typing import NamedTuple
 
 from pytest_richtrace.capture import objects
+from pytest_richtrace.capture.annotations import Declaration, contradicts, declarations
+from pytest_richtrace.capture.describe import Describer
 from pytest_richtrace.capture.objects import MISSING
 from pytest_richtrace.capture.reads import Scope
-from pytest_richtrace.capture.sites import HIDE, Site
+from pytest_richtrace.capture.sites import Site
+from pytest_richtrace.model import limits
+from pytest_richtrace.model.records import Variable
+from pytest_richtrace.model.text import one_line
+
+_SHORT = 40
+_UNSHOWN = ("__tracebackhide__", "__class__")
+
+
+class Slot(NamedTuple):
+    name: str
+    role: str
+    declared: Declaration | None = None
 
 
 def receiver_class(site: Site, scope: Scope) -> type | None:
@@ -24,62 +38,75 @@ def receiver_class(site: Site, scope: Scope) -> type | None:
     return None
 
 
-def each_variable(
-    site: Site, scope: Scope, fixtures: Collection[str], has_receiver: bool
-) -> Iterator[tuple[str, str, object]]:
-    """Yield the name, role and value of each bound variable."""
-    code = scope.code
-    roles = site.owner.roles
-    if roles is None:
-        roles = site.owner.roles = _roles(code)
-    if not code.co_flags & CO_OPTIMIZED and scope.locals is not scope.globals:
-        roles = {name: "local" for name in scope.locals if type(name) is str and name[:2] != "__"}
+def variables_of(
+    site: Site,
+    scope: Scope,
+    fixtures: Collection[str],
+    describer: Describer,
+    shown: dict[int, tuple[object, str, str]],
+    level: int,
+    texts: list[str],
+) -> tuple[tuple[Variable, ...], int]:
+    """Return the bound variables and how many more there are, adding to `shown` and `texts`."""
+    slots = site.slots
+    if slots is None:
+        slots = site.slots = _slots(site, scope)
     values, unknown = scope.locals, scope.unknown
-    for name, role in roles.items():
-        if name in values and name not in unknown:
-            if role == "param":
-                if has_receiver and name == code.co_varnames[0]:
-                    role = "self"
-                elif name in fixtures:
-                    role = "fixture"
-            yield name, role, values[name]
+    if not scope.code.co_flags & CO_OPTIMIZED and values is not scope.globals:
+        own = [
+            Slot(name, "local") for name in list(values) if type(name) is str and name[:2] != "__"
+        ]
+        slots = own + [slot for slot in slots if slot.name not in values]
+    owner = receiver_class(site, scope) if site.owner.names.class_name else None
+    call_reprs = site.record.origin != "runner"
 
-    read = (
-        dict.fromkeys(name for read in site.statement.reads for name in read.names())
-        if site.statement
-        else {}
-    )
-    for name in read:
-        if name not in roles and name not in unknown and not scope.is_local(name):
-            value = scope.globals.get(name, MISSING)
-            if value is not MISSING and not is_obvious(value):
-                yield name, "global", value
+    variables: list[Variable] = []
+    more = 0
+    for name, role, declared in slots:
+        value = (scope.globals if role == "global" else values).get(name, MISSING)
+        cls = type(value)
+        if value is MISSING or name in unknown or (role == "global" and objects.is_obvious(cls)):
+            continue
+        if len(variables) == limits.VARIABLES:
+            more += 1
+            continue
+        if role == "param":
+            if owner is not None and name == scope.code.co_varnames[0]:
+                role = "self"
+            elif name in fixtures:
+                role = "fixture"
+        earlier = shown.get(id(value))
+        if earlier and not describer.is_secret_name(name):
+            _, text, same_as = earlier
+        else:
+            text, same_as = describer.describe(value, name, call_reprs=call_reprs), None
+            texts.append(text)
+            shared_by_all = id(cls) in objects.SCALARS or text == "()" or objects.is_obvious(cls)
+            if len(text) > _SHORT or not shared_by_all:
+                shown[id(value)] = value, text, f"{name} in #{level}"
+        wrong = declared.text if declared and contradicts(value, declared, scope, owner) else None
+        fields = name, role, one_line(objects.name_of(cls)[:100]), text, wrong, same_as
+        variables.append(tuple.__new__(Variable, fields))  # twice as quick as calling the class
+    return tuple(variables), more
 
 
-def _roles(code: CodeType) -> dict[str, str]:
+def _slots(site: Site, scope: Scope) -> list[Slot]:
+    code, statement = scope.code, site.statement if site.record.origin != "runner" else None
     count = code.co_argcount + code.co_kwonlyargcount
     count += bool(code.co_flags & CO_VARARGS) + bool(code.co_flags & CO_VARKEYWORDS)
     roles = dict.fromkeys(code.co_varnames, "local")
     roles |= dict.fromkeys(code.co_cellvars, "cell") | dict.fromkeys(code.co_freevars, "free")
     roles |= dict.fromkeys(code.co_varnames[:count], "param")
+    declared = {}
+    if statement:
+        for read in statement.reads:
+            for name in read.names():
+                roles.setdefault(name, "global")
+        if count and site.record.origin == "project":
+            declared = declarations(statement, scope)
     # The compiler's and pytest's temporaries are not identifiers.
-    return {
-        name: role
+    return [
+        Slot(name, role, declared.get(name))
         for name, role in roles.items()
-        if name.isidentifier() and name not in (HIDE, "__class__")
-    }
-
-
-def is_obvious(value: object) -> bool:
-    """Tell whether the source already says what this is: a module, class or function."""
-    cls = type(value)
-    return (
-        id(cls) in objects.ROUTINES
-        or issubclass(cls, (type, ModuleType, BuiltinFunctionType))
-        or objects.name_of(cls) in _ALSO_OBVIOUS
-    )
-
-
-_ALSO_OBVIOUS = frozenset(
-    "ufunc _ArrayFunctionDispatcher cython_function_or_method _lru_cache_wrapper _Environ".split()
-)
+        if name.isidentifier() and name not in _UNSHOWN
+    ]

@@ -10,8 +10,7 @@ from typing import Any
 
 from pytest_richtrace.capture import objects
 from pytest_richtrace.capture.guard import Guard, Refusal
-from pytest_richtrace.capture.objects import MISSING, name_of, package_of
-from pytest_richtrace.capture.search import plain_text
+from pytest_richtrace.capture.objects import MISSING, name_of, package_of, plain_text
 from pytest_richtrace.capture.secret_names import NO, SURE, of_field
 from pytest_richtrace.capture.secrets import Secrets
 from pytest_richtrace.capture.shapes import Shape, shape_of
@@ -27,22 +26,21 @@ _BUILT_IN = {
 class Describer:
     """Describes the values of one report, within one budget."""
 
+    _left, _room = limits.VALUES_PER_REPORT, 0
+    _call_reprs = skipped_a_repr = False
+
     def __init__(self, secrets: Secrets, guard: Guard, width: int) -> None:
         self._secrets, self._guard, self._width = secrets, guard, width
-        self._left = limits.VALUES_PER_REPORT
-        self._room = 0
-        self._call_reprs = False
         self._open: list[int] = []
-        self._shapes = _BUILT_IN.copy()
+        self._shapes: dict[int, Shape] = {}
         self._reprs: dict[int, tuple[object, str]] = {}
-        self.skipped_a_repr = False
 
     def describe(self, value: object, name: str = "", *, call_reprs: bool = False) -> str:
         """Return the value's text, with placeholders for the secrets in it."""
         self._room = self._width if self._left > 0 else limits.VALUE_PAST_BUDGET
         self._call_reprs, self.skipped_a_repr = call_reprs, False
         try:
-            text = self._any(value, self._secrets.level(name))
+            text = self._any(value, self._secrets.levels[name])
         except (RuntimeError, AttributeError, TypeError):
             # Another thread changed it meanwhile, or it only poses as something we know.
             self._open.clear()
@@ -55,12 +53,19 @@ class Describer:
 
     def shape(self, value: object) -> Shape:
         cls = type(value)
-        shape = self._shapes.get(id(cls))
+        shape = _BUILT_IN.get(id(cls)) or self._shapes.get(id(cls))
         if shape is None:
             shape = self._shapes[id(cls)] = shape_of(cls)
         return shape
 
-    def _any(self, value: object, secrecy: int) -> str:
+    def _any(self, value: Any, secrecy: int) -> str:
+        cls = type(value)
+        if not secrecy and (
+            (cls is str and len(value) < 12) or (cls is int and -1e15 < value < 1e15)
+        ):
+            text = repr(value)  # most values, and too short to hold a secret
+            self._room -= len(text)
+            return text
         shape = self.shape(value)
         if shape.kind in _LEAVES:
             text = _LEAVES[shape.kind](self, value, shape, secrecy)
@@ -235,9 +240,10 @@ class Describer:
     def _mapping(self, value: Any, shape: Shape, secrecy: int) -> str:
         def entry(pair: tuple[Any, Any]) -> str:
             key, item = pair
-            is_name = issubclass(type(key), (str, bytes))
-            name = plain_text(key, 101) if is_name else ""
-            name = name.decode("latin-1") if isinstance(name, bytes) else name
+            name = key
+            if type(key) is not str:
+                name = plain_text(key, 101) if issubclass(type(key), (str, bytes)) else ""
+                name = name.decode("latin-1") if isinstance(name, bytes) else name
             self._room -= 2
             return f"{self._any(key, NO)}: {self._any(item, self._secrets.level(name, secrecy))}"
 

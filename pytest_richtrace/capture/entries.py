@@ -1,32 +1,49 @@
-"""Walk a traceback or a stack, and choose the frames that a report is about."""
+"""Walk a traceback or a stack."""
 
-from collections.abc import Callable, Container, Iterable, Sequence
+from collections.abc import Iterable, Sequence
+from operator import attrgetter
 from types import FrameType, TracebackType
 
-from pytest_richtrace.capture import marks, objects
-from pytest_richtrace.capture.guard import Guard
-from pytest_richtrace.capture.objects import MISSING
-from pytest_richtrace.capture.sites import HIDE, Site, site_of, site_of_entry
+from pytest_richtrace.capture import marks
+from pytest_richtrace.capture.sites import Site, runner_codes, site_of, site_of_link
+from pytest_richtrace.model import limits
+from pytest_richtrace.model.outline import fold_recursion
+from pytest_richtrace.model.records import Gap
 
 # A frame as it was at one moment, with its marks. Lists of them run innermost first.
 Entry = tuple[Site, FrameType, tuple[str, ...]]
 
-_SHALLOW = 100
+_place = attrgetter("tb_lasti", "tb_frame.f_code")
 
 
-def walk(entry: TracebackType | None) -> list[TracebackType]:
+def walk(link: TracebackType | None, *, from_runner: bool = True) -> list[TracebackType]:
+    """Return a traceback's links, outermost first; pytest's own at its start only if asked for."""
+    if not from_runner:
+        while link and id(link.tb_frame.f_code) in runner_codes and link.tb_next:
+            link = link.tb_next
     links = []
-    while entry is not None:
-        links.append(entry)
-        entry = entry.tb_next
+    while link is not None:
+        links.append(link)
+        link = link.tb_next
     return links
 
 
 def from_traceback(error: BaseException, links: Sequence[TracebackType]) -> list[Entry]:
-    marked = marks.passed or marks.active
+    if marks.passed or marks.active:
+        return [
+            (site_of_link(each), each.tb_frame, marks.on_entry(error, each)) for each in links[::-1]
+        ]
+    return [(site_of_link(each), each.tb_frame, ()) for each in links[::-1]]
+
+
+def folded_traceback(error: BaseException, links: Sequence[TracebackType]) -> Sequence[Entry | Gap]:
+    """Return the entries of a traceback. A very deep one is folded first, which is much quicker."""
+    if len(links) <= limits.FRAMES:
+        return from_traceback(error, links)
+    links = links[::-1]
     return [
-        (site_of_entry(link), link.tb_frame, marks.on_entry(error, link) if marked else ())
-        for link in reversed(links)
+        each if type(each) is Gap else from_traceback(error, [each])[0]  # type: ignore[list-item]
+        for each in fold_recursion(links, list(map(_place, links)))
     ]
 
 
@@ -41,48 +58,3 @@ def stack_points(frame: FrameType | None) -> list[tuple[FrameType, int]]:
         points.append((frame, frame.f_lasti))
         frame = frame.f_back
     return points
-
-
-def visible(
-    entries: list[Entry], starts: Container[int], guard: Guard, hide_argument: Callable[[], object]
-) -> list[Entry]:
-    """Drop pytest's frames, hidden ones, and all that led up to the test or the project.
-
-    `starts` holds the ids of the code of the test and its fixtures.
-    """
-    users = [entry for entry in entries if entry[0].record.origin != "runner"]
-    outermost = None
-    for index in range(len(users) - 1, -1, -1):
-        site = users[index][0]
-        if id(site.owner.code) in starts:
-            outermost = index
-            break
-        if outermost is None and site.record.origin == "project":
-            outermost = index
-    if outermost is not None:
-        del users[outermost + 1 :]
-    # A flag put straight into `locals()` leaves no trace in the code, and is slow to look for.
-    thorough = len(users) <= _SHALLOW
-    shown = [
-        entry
-        for entry in users
-        if not _is_hidden(entry[1], thorough or entry[0].owner.may_hide, guard, hide_argument)
-    ]
-    return shown or users[-1:] or entries[:1]
-
-
-def _is_hidden(
-    frame: FrameType, in_locals: bool, guard: Guard, hide_argument: Callable[[], object]
-) -> bool:
-    flag = objects.locals_of(frame).get(HIDE, MISSING) if in_locals else MISSING
-    if flag is MISSING:
-        scope = frame.f_globals
-        if dict.get(scope, "__unittest") is True:
-            return True
-        flag = dict.get(scope, HIDE, False)
-    if id(type(flag)) in objects.SCALARS:
-        return bool(flag)
-    return (
-        guard.call(lambda hide: bool(hide(hide_argument()) if callable(hide) else hide), flag)
-        is True
-    )

@@ -1,11 +1,11 @@
 """Turn an exception, its chain and its members into records."""
 
 from collections.abc import Callable, Sequence
-from itertools import pairwise
-from types import TracebackType
+from types import FrameType, TracebackType
+from typing import TYPE_CHECKING
 
 from pytest_richtrace.capture import entries as stacks
-from pytest_richtrace.capture import files, hints
+from pytest_richtrace.capture import files, objects
 from pytest_richtrace.capture.entries import Entry
 from pytest_richtrace.capture.excerpts import split_line
 from pytest_richtrace.capture.messages import (
@@ -19,8 +19,14 @@ from pytest_richtrace.capture.messages import (
 )
 from pytest_richtrace.capture.recorder import Recorder
 from pytest_richtrace.model import limits
-from pytest_richtrace.model.records import Detail, Error, Frame, Step
+from pytest_richtrace.model.records import Detail, Error, Frame, Gap, Step, Thread
 from pytest_richtrace.model.text import bounded, one_line
+from pytest_richtrace.pristine import Later
+
+if TYPE_CHECKING:
+    from pytest_richtrace.capture import hints
+else:
+    hints = Later("pytest_richtrace.capture.hints")
 
 
 class ErrorRecorder:
@@ -51,9 +57,11 @@ class ErrorRecorder:
     ) -> Error:
         """Return the error with its chain. `stored`: whoever caught it has run on since."""
         record = self._alone(error, links, depth, stored)
+        link, relation = linked(error)
+        if link is None:
+            return record
         chain: list[tuple[BaseException, str, bool]] = []
         visited = {id(error)}
-        link, relation = linked(error)
         while link is not None and id(link) not in visited:
             visited.add(id(link))
             chain.append((link, relation, link is not field(error, "__context__")))
@@ -61,8 +69,6 @@ class ErrorRecorder:
                 break
             error = link
             link, relation = linked(error)
-        if not chain:
-            return record
 
         room = limits.CHAIN if self._errors_left > 0 else 1
         skipped = max(len(chain) - room, 0)
@@ -78,6 +84,12 @@ class ErrorRecorder:
                 causes.append(Error(type_name(link), relation=relation, skipped=gap, repeated=True))
         return record._replace(causes=tuple(causes))
 
+    def of_thread(self, thread: object, error: BaseException) -> Thread:
+        name = objects.stored(thread).get("_name")
+        name = one_line(name[:200]) if type(name) is str else "<unknown>"
+        self._recorder.annotator.texts.append(name)
+        return Thread("thread", (name,), exception=self.record(error))
+
     def _alone(
         self, error: BaseException, links: Sequence[TracebackType] | None, depth: int, stored: bool
     ) -> Error:
@@ -92,25 +104,25 @@ class ErrorRecorder:
 
         if links is None:
             links = stacks.walk(field(error, "__traceback__"))
-        every = stacks.from_traceback(error, links)
+        every = stacks.folded_traceback(error, links)
         if stored and every:
             recorder.frames.note_catcher(every[-1])
-        for inner, outer in pairwise(every):
-            if outer[0].instruction.event == "raise":  # caught, kept, and raised again later
-                recorder.frames.note_catcher(inner)
         entries = recorder.choose(every, lambda: self._hide_argument(error))
-        recorder.search.add({"": error})
+        if objects.stored(error) or not objects.all_scalars(field(error, "args")):
+            recorder.search.add([("", error)])
         frames: tuple[Step, ...] = ()
         if issubclass(type(error), SyntaxError) and (place := self._syntax_frame(error)):
             frames = (place,)
             if not recorder.settings.full_trace:
-                entries = [entry for entry in entries if entry[0].record.origin == "project"]
-        frames += recorder.frames.record(
-            entries, innermost=every[0] if every else None, raised=True
-        )
+                entries = _in_project(entries)
+        frames += recorder.frames.record(entries, every and every[0], raised=True)
 
-        hint = self._hint(error, message, every, entries)
-        members, more = self._members(error, depth)
+        members: tuple[Error, ...] = ()
+        hint, more = None, 0
+        if issubclass(type(error), (KeyError, AttributeError, NameError, ImportError)):
+            hint = self._hint(error, message, links[-1].tb_frame if links else None, entries)
+        if issubclass(type(error), BaseExceptionGroup):
+            members, more = self._members(error, depth)
         return Error(type_name(error), message, frames, notes, hint, members, more)
 
     def _bounded(self, text: str) -> str:
@@ -123,14 +135,18 @@ class ErrorRecorder:
         return str.__str__(text)
 
     def _hint(
-        self, error: BaseException, message: str, every: list[Entry], entries: list[Entry]
+        self,
+        error: BaseException,
+        message: str,
+        frame: FrameType | None,
+        entries: Sequence[Entry | Gap],
     ) -> str | None:
         recorder = self._recorder
         if not issubclass(type(error), KeyError):
-            hint = hints.name_hint(error, message, every[0][1] if every else None)
+            hint = hints.name_hint(error, message, frame)
         else:
             arguments = field(error, "args")
-            focus = next((entry for entry in entries if entry[0].record.origin == "project"), None)
+            focus = next(iter(_in_project(entries)), None)
             if not (recorder.style and focus and len(arguments) == 1):
                 return None
             read = focus[0].statement and focus[0].statement.container
@@ -141,8 +157,6 @@ class ErrorRecorder:
         return hint
 
     def _members(self, error: BaseException, depth: int) -> tuple[tuple[Error, ...], int]:
-        if not issubclass(type(error), BaseExceptionGroup):
-            return (), 0
         everyone = _members_of(error)
         members: list[Error] = []
         for index in _sample(everyone):
@@ -185,6 +199,12 @@ class ErrorRecorder:
             event="compile",
             detail=detail,
         )
+
+
+def _in_project(entries: Sequence[Entry | Gap]) -> list[Entry]:
+    return [
+        each for each in entries if not isinstance(each, Gap) and each[0].record.origin == "project"
+    ]
 
 
 def _members_of(group: BaseException) -> tuple[BaseException, ...]:

@@ -1,35 +1,57 @@
 """Cut the lines to show out of a source file."""
 
+from typing import NamedTuple
+
+from pytest_richtrace.capture.instructions import Instruction
+from pytest_richtrace.capture.source import Source
 from pytest_richtrace.capture.statements import Statement
 from pytest_richtrace.model import limits
-from pytest_richtrace.model.records import Detail, Line, Span
+from pytest_richtrace.model.records import Line, Span
 from pytest_richtrace.model.text import escape
 
 _CONTEXT_LINES = 2
 
 
+class Excerpt(NamedTuple):
+    lines: tuple[Line, ...] = ()
+    more_lines: int = 0
+    problem: str | None = None
+    blocks: tuple[str, ...] = ()
+    text: str = ""  # all of the above that came from the source, to look for secrets in
+
+
 def excerpt(
-    lines: list[str], lineno: int, span: Span | None, statement: Statement | None, *, context: bool
-) -> Detail:
-    """Return the failing statement, and with `context` the `def` and the lines that lead to it."""
+    source: Source | str,
+    instruction: Instruction,
+    statement: Statement | None,
+    *,
+    carets: bool = True,
+    context: bool = False,
+) -> Excerpt:
+    """Return the failing statement; with `context`, also its `def`, lead-in and `with` blocks."""
+    if isinstance(source, str):
+        return Excerpt(problem=source)
+    lines, lineno, span = source.lines, instruction.lineno or 1, instruction.span
     first, last = lineno, span.end_line if span else lineno
     if statement:
-        extent = statement.extent
-        first, last = extent.line, extent.end_line
-        span = None if statement.failed_whole else statement.narrowed_span or span
+        first, _, last, _ = statement.extent
+        span, carets = statement.narrowed_span or span, not statement.failed_whole
     start = max(first, min(lineno - 1, last - limits.STATEMENT_LINES + 1))
     end = min(last, start + limits.STATEMENT_LINES - 1)
-    shown = [_marked(number, lines[number - 1], span) for number in range(start, end + 1)]
+    shown = [_marked(n, lines[n - 1], span if carets else None) for n in range(start, end + 1)]
 
-    if context and statement and statement.function and start == first:
-        numbers = range(statement.start_from(first - _CONTEXT_LINES), first)
-        head = statement.span_of(statement.function).line
-        shown[:0] = [
-            split_line(number, lines[number - 1])._replace(failing=False)
-            for number in sorted({head, *numbers})
-            if number < first and lines[number - 1].strip()
-        ]
-    return Detail(source=tuple(shown), more_lines=last - first - (end - start))
+    blocks: tuple[str, ...] = ()
+    if context and statement:
+        blocks = tuple(_first_line(lines, block.span) for block in statement.blocks)
+        if statement.function and start == first:
+            numbers = range(statement.start_from(first - _CONTEXT_LINES), first)
+            shown[:0] = [
+                split_line(number, lines[number - 1], failing=False)
+                for number in sorted({statement.span_of(statement.function).line, *numbers})
+                if number < first and lines[number - 1].strip()
+            ]
+    text = "\n".join([*(before + marked + after for _, before, marked, after, _ in shown), *blocks])
+    return Excerpt(tuple(shown), last - first - (end - start), None, blocks, text)
 
 
 def _marked(number: int, text: str, span: Span | None) -> Line:
@@ -44,7 +66,9 @@ def _index(text: str, column: int) -> int:
     return column if text.isascii() else len(text.encode()[:column].decode(errors="ignore"))
 
 
-def split_line(number: int, text: str, start: int = 0, end: int = 0) -> Line:
+def split_line(
+    number: int, text: str, start: int = 0, end: int = 0, *, failing: bool = True
+) -> Line:
     """Return a printable line, marked from `start` to `end`; a long one is cut around the mark."""
     text = text.rstrip()
     if start >= end or start >= len(text):
@@ -54,7 +78,9 @@ def split_line(number: int, text: str, start: int = 0, end: int = 0) -> Line:
         room = limits.SOURCE_WIDTH // 3
         before = _cut(before, 0, room) if marked else _cut(before, limits.SOURCE_WIDTH, 0)
         marked, after = _cut(marked, room // 2, room // 2), _cut(after, room, 0)
-    return Line(number, escape(before), escape(marked), escape(after))
+    if not text.isprintable():
+        before, marked, after = escape(before), escape(marked), escape(after)
+    return Line(number, before, marked, after, failing)
 
 
 def _cut(text: str, head: int, tail: int) -> str:
@@ -64,7 +90,6 @@ def _cut(text: str, head: int, tail: int) -> str:
     return f"{text[:head]}...[{cut:,} characters cut]...{text[len(text) - tail :]}"
 
 
-def source_text(lines: list[str], span: Span) -> str:
-    """Return the first line of a span."""
+def _first_line(lines: list[str], span: Span) -> str:
     line = _marked(span.line, lines[span.line - 1], span)
     return line.marked if span.end_line == span.line else f"{line.marked} ..."

@@ -34,7 +34,8 @@ class File(NamedTuple):
 
 
 def module_from(scope: dict[str, Any]) -> Module:
-    name, file, loader = (dict.get(scope, key) for key in ("__name__", "__file__", "__loader__"))
+    name, file = dict.get(scope, "__name__"), dict.get(scope, "__file__")
+    loader = dict.get(scope, "__loader__")
     return Module(
         name if type(name) is str else None,
         file if type(file) is str else None,

@@ -2,10 +2,12 @@
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 
 Match = tuple[int, int, str]  # start, end, secret
 
 _LONG_RUN = 16  # this much of a secret is masked anywhere
+_BLOCK = _LONG_RUN // 2
 _AT_CUT = 4  # this much of its start or end is masked beside a cut
 _INSIDE = 8  # and this much of its middle
 _CUTS = r"\.\.\.|…|^ *[-+] "
@@ -27,7 +29,7 @@ def find_copies(text: str, spellings: list[tuple[str, str]]) -> list[Match]:
             cuts += [(line.end(), len(text)) for line in re.finditer(r"(?m)^ *[-+] .*", text)]
     parts: list[Match] = []
     for spelling, secret in spellings:
-        if len(spelling) > _LONG_RUN:
+        if len(spelling) > _LONG_RUN and any(map(text.__contains__, _blocks(spelling))):
             parts += [(start, end, secret) for start, end in _long_runs(text, spelling)]
         for cut in cuts:
             parts += [(start, end, secret) for start, end in _beside(text, spelling, *cut)]
@@ -48,13 +50,17 @@ def _whole(text: str, spelling: str) -> Iterator[tuple[int, int]]:
         start = text.find(spelling, end)
 
 
+@lru_cache(256)
+def _blocks(spelling: str) -> list[str]:
+    return [spelling[at : at + _BLOCK] for at in range(0, len(spelling) - _BLOCK + 1, _BLOCK)]
+
+
 def _long_runs(text: str, spelling: str) -> Iterator[tuple[int, int]]:
     """A long common run holds one of the spelling's aligned blocks; grow each block found."""
-    size = _LONG_RUN // 2
+    size = _BLOCK
     covered: set[int] = set()
-    for offset in range(0, len(spelling) - size + 1, size):
-        block = spelling[offset : offset + size]
-        at = text.find(block)
+    for index, block in enumerate(_blocks(spelling)):
+        offset, at = index * size, text.find(block)
         while at >= 0:
             if at not in covered:
                 start = at - _common(text[max(at - offset, 0) : at][::-1], spelling[:offset][::-1])

@@ -1,5 +1,6 @@
 """What an instruction was doing, and where in the source."""
 
+from functools import cache
 from inspect import CO_ASYNC_GENERATOR, CO_COROUTINE
 from itertools import islice
 from opcode import opname
@@ -48,7 +49,7 @@ def instruction_at(code: CodeType, lasti: int) -> Instruction:
     position = rest[-1] if rest else before
     name, previous = opname[bytecode[lasti]], opname[bytecode[earlier]]
 
-    event = next((event for start, event in _EVENTS.items() if name.startswith(start)), "operation")
+    event = _event(name)
     if name == "CALL" and previous == "LOAD_SPECIAL":
         event = "with"
     elif name == "CALL" and previous.startswith("LOAD_CO") and before == position:
@@ -63,6 +64,11 @@ def instruction_at(code: CodeType, lasti: int) -> Instruction:
     if not line or end_line is None or column is None or end_column is None:
         return Instruction(name, event, line or None, None)
     return Instruction(name, event, line, Span(line, column, end_line, end_column))
+
+
+@cache
+def _event(name: str) -> str:
+    return next((event for start, event in _EVENTS.items() if name.startswith(start)), "operation")
 
 
 def _skip_caches(bytecode: bytes, offset: int) -> int:

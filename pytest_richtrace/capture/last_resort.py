@@ -28,10 +28,9 @@ def plain_trace(error: BaseException, settings: Settings, fault: BaseException) 
         if settings.mask:
             secrets = Secrets(settings)
             search = Search(secrets)
-            search.add({"": error})
+            search.add([("", error)])
             for link in links[: limits.FRAMES]:
-                search.add(dict(link.tb_frame.f_locals))
-                search.add_globals(link.tb_frame.f_globals, link.tb_frame.f_code)
+                search.add([*link.tb_frame.f_locals.items(), *link.tb_frame.f_globals.items()])
             search.run()
             message = secrets.mask(message)
     except Exception:

@@ -10,6 +10,7 @@ from pytest_richtrace.model import limits
 from pytest_richtrace.model.text import counted, one_line
 
 _PYGMENTS_RESET = "\x1b[39;49;00m"
+_FIELDS = dict(vars(BaseException))
 _PLAIN_STR = objects.ids(BaseException, KeyError, AttributeError, NameError)
 
 
@@ -19,7 +20,7 @@ class Described(str):
 
 def field(error: BaseException, name: str, base: type = BaseException) -> Any:
     """Read one of the interpreter's own fields of an exception, past any override."""
-    return vars(base)[name].__get__(error)
+    return (_FIELDS if base is BaseException else vars(base))[name].__get__(error)
 
 
 def type_name(error: BaseException) -> str:
@@ -29,9 +30,10 @@ def type_name(error: BaseException) -> str:
 
 
 def message_of(error: BaseException, guard: Guard, describer: Describer) -> str:
-    cls = type(error)
-    owner: Any = objects.definer(cls, "__str__")
+    owner: Any = objects.definer(type(error), "__str__")
     arguments = field(error, "args")
+    if owner is BaseException and len(arguments) == 1 and type(arguments[0]) is str:
+        return arguments[0]
     if owner is SyntaxError and type(text := field(error, "msg", SyntaxError)) is str:
         return text
     if id(owner) in _PLAIN_STR and len(arguments) < 10 and _are_small(arguments):

@@ -22,7 +22,7 @@ from types import (
     SimpleNamespace,
     WrapperDescriptorType,
 )
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from pytest_richtrace.model import limits
 from pytest_richtrace.model.records import Span
@@ -64,6 +64,9 @@ _PLAIN_LOOKUP = ids(
 )
 _SEQUENCES = ids(list, tuple, str, bytes, collections.deque)
 _HASHERS = ("builtins", "enum")
+_ALSO_OBVIOUS = (
+    "ufunc _ArrayFunctionDispatcher cython_function_or_method _lru_cache_wrapper _Environ".split()
+)
 _OWN_DICT = ids(BaseException, FunctionType, collections.OrderedDict)
 
 
@@ -93,22 +96,44 @@ def definer(cls: type, name: str) -> type | None:
 
 
 def class_attribute(cls: type, name: str) -> Any:
-    base = definer(cls, name)
-    return MISSING if base is None else namespace(base)[name]
+    for base in mro(cls):
+        if name in (scope := namespace(base)):
+            return scope[name]
+    return MISSING
 
 
-class PerClass(Generic[T]):
-    """A cache of facts about classes that neither hashes them nor keeps them alive."""
+def per_class(compute: Callable[[type], T]) -> Callable[[type], T]:
+    """Cache a fact about classes without hashing them or keeping them alive."""
+    known: dict[int, T] = {}
+    watchers: dict[int, object] = {}
 
-    def __init__(self, compute: Callable[[type], T]) -> None:
-        self._compute = compute
-        self._known: dict[int, tuple[T, object]] = {}
-
-    def __call__(self, cls: type) -> T:
-        key, known = id(cls), self._known
+    def look_up(cls: type) -> T:
+        key = id(cls)
         if key not in known:
-            known[key] = self._compute(cls), weakref.ref(cls, lambda _: known.pop(key, None))
-        return known[key][0]
+            known[key] = compute(cls)
+            watchers[key] = weakref.ref(cls, lambda _: (known.pop(key), watchers.pop(key)))
+        return known[key]
+
+    return look_up
+
+
+@per_class
+def is_obvious(cls: type) -> bool:
+    """Tell whether the source already says what such a value is: a module, class or function."""
+    return (
+        id(cls) in ROUTINES
+        or issubclass(cls, (type, ModuleType, BuiltinFunctionType))
+        or name_of(cls) in _ALSO_OBVIOUS
+    )
+
+
+def plain_text(value: Any, limit: int) -> str | bytes:
+    """Return the start of a str, bytes or bytearray as an exact str or bytes."""
+    cls = type(value)
+    if issubclass(cls, str):
+        return str.__str__(str.__getitem__(value, slice(limit)))
+    base: Any = bytes if issubclass(cls, bytes) else bytearray
+    return bytes(base.__getitem__(value, slice(limit)))
 
 
 class _Storage(NamedTuple):
@@ -116,7 +141,7 @@ class _Storage(NamedTuple):
     slots: tuple[str, ...]
 
 
-@PerClass
+@per_class
 def _storage(cls: type) -> _Storage:
     accessor = class_attribute(cls, "__dict__")
     # A proxy written in C may define a `__dict__` that wakes the object behind it.
@@ -170,7 +195,8 @@ if sys.version_info >= (3, 13):
 else:
 
     def locals_of(frame: FrameType) -> dict[str, Any]:
-        return as_dict(frame.f_locals)
+        scope = frame.f_locals
+        return scope if type(scope) is dict else as_dict(scope)
 
 
 def attribute(value: object, name: str) -> Any:
@@ -179,6 +205,8 @@ def attribute(value: object, name: str) -> Any:
     A method comes back unbound.
     """
     cls = type(value)
+    if cls is ModuleType and name[:2] != "__":
+        return vars(value).get(name, MISSING)
     lookup = definer(cls, "__getattribute__")
     inherited = class_attribute(cls, name)
     kind = type(inherited)
@@ -228,9 +256,9 @@ def has_plain_keys(mapping: dict[Any, Any]) -> bool:
 
 def item(container: Any, key: Any) -> Any:
     """Return what `container[key]` gives if a built-in container stores it, else MISSING."""
-    base: Any = definer(type(container), "__getitem__")
+    base: Any = dict if type(container) is dict else definer(type(container), "__getitem__")
     if base is dict:
-        usable = is_plain_key(key) and has_plain_keys(container)
+        usable = (type(key) is str or is_plain_key(key)) and has_plain_keys(container)
         return dict.get(container, key, MISSING) if usable else MISSING
     if id(base) in _SEQUENCES and type(key) is int:
         size = base.__len__(container)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from functools import lru_cache
 
 from pytest_richtrace.capture.fragments import Match
-from pytest_richtrace.capture.secret_names import STEMS, is_secret, secrecy
+from pytest_richtrace.capture.secret_names import STEMS, is_secret, levels_for
 
 Finder = Callable[[str, tuple[str, ...]], list[Match]]
 
@@ -35,6 +35,9 @@ def find_in_source(text: str, extra_names: tuple[str, ...]) -> list[Match]:
 def _find(text: str, extra_names: tuple[str, ...], pairs: tuple[str, ...]) -> list[Match]:
     lowered = text.lower()
     found: list[Match] = []
+    has_stem = extra_names or any(map(lowered.__contains__, STEMS))
+    if not has_stem and "://" not in text:
+        return found
     if "://" in text and "@" in text:
         found += [(*url.span(1), url[1]) for url in re.finditer(_URL_PASSWORD, text)]
     if "bearer " in lowered or "authorization" in lowered:
@@ -43,7 +46,7 @@ def _find(text: str, extra_names: tuple[str, ...], pairs: tuple[str, ...]) -> li
             for header in re.finditer(_SCHEME, text)
             if not re.fullmatch(r"[A-Za-z][a-z]{0,13}\.?", header[1])  # "Bearer token is missing"
         ]
-    if extra_names or any(map(lowered.__contains__, STEMS)):
+    if has_stem and ("=" in text or ":" in text):
         found += [match for pair in pairs for match in _named_values(text, extra_names, pair)]
     return [
         match for match in found if "\0" not in match[2] and not re.fullmatch(_STAND_IN, match[2])
@@ -57,5 +60,5 @@ def _named_values(text: str, extra_names: tuple[str, ...], pattern: str) -> Iter
         # The value may hold more pairs, as a connection string does.
         value, position = pair[group], pair.start(group)
         scheme = value.lower().startswith(("bearer ", "basic ", "token "))
-        if not scheme and is_secret(secrecy(pair[1], extra_names), value):
+        if not scheme and is_secret(levels_for(extra_names)[pair[1]], value):
             yield *pair.span(group), value

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from pytest_richtrace.capture import objects
 from pytest_richtrace.capture.objects import MISSING
+from pytest_richtrace.capture.syntax import children
 
 COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
 
@@ -19,6 +20,10 @@ class Read(NamedTuple):
     kind: str
     operand: Any
     base: "Read | None" = None
+
+    @property
+    def is_literal(self) -> bool:
+        return self.kind == "constant" or bool(self.base and self.base.kind == "constant")
 
     def names(self) -> Iterator[str]:
         if self.kind == "name":
@@ -72,7 +77,7 @@ def reads_in(node: ast.AST, code: CodeType) -> list[Read]:
         elif not isinstance(node, (ast.Lambda, ast.stmt)):
             if isinstance(node, COMPREHENSIONS):
                 unknown |= comprehension_variables(node)
-            pending += [(child, unknown) for child in reversed(list(ast.iter_child_nodes(node)))]
+            pending += [(child, unknown) for child in reversed(children(node))]
     return found
 
 

@@ -1,18 +1,18 @@
 """The state that the parts of one report share: budgets, secrets and the time for user code."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
-from pytest_richtrace.capture import objects
 from pytest_richtrace.capture.describe import Describer
 from pytest_richtrace.capture.details import Annotator
-from pytest_richtrace.capture.entries import Entry, visible
+from pytest_richtrace.capture.entries import Entry
 from pytest_richtrace.capture.frames import FrameRecorder
 from pytest_richtrace.capture.guard import Guard
 from pytest_richtrace.capture.reads import Scope
 from pytest_richtrace.capture.search import Search
 from pytest_richtrace.capture.secrets import Secrets
+from pytest_richtrace.capture.selection import select
 from pytest_richtrace.model import limits
-from pytest_richtrace.model.records import Detail, Frame, Step, Trace
+from pytest_richtrace.model.records import Detail, Frame, Gap, Step, Trace
 from pytest_richtrace.model.settings import RunningTest, Settings
 
 
@@ -37,32 +37,16 @@ class Recorder:
         self.annotator = Annotator(self.describer)
         self.frames = FrameRecorder(self.annotator, test, style, natives=natives)
 
-    def choose(self, every: list[Entry], hide_argument: Callable[[], object]) -> list[Entry]:
-        """Return the entries to report. Those left out are still searched for secrets."""
-        self.search_frames(every)
-        if self.settings.full_trace:
-            return every
-        return visible(every, self.test.kinds, self.guard, hide_argument)
-
-    def search_frames(self, entries: list[Entry]) -> None:
-        if not self.secrets.enabled:
-            return
-        users = [entry for entry in entries if entry[0].record.origin != "runner"]
-        del users[limits.FRAMES // 4 : -limits.FRAMES // 4]
-        for site, frame, _ in users:
-            if site.record.origin == "library":
-                self.search.add_library(objects.locals_of(frame))
-                continue
-            scope, module = objects.locals_of(frame), objects.as_dict(frame.f_globals)
-            if scope is not module:
-                self.search.add(scope)
-            self.search.add_globals(module, frame.f_code)
+    def choose(
+        self, every: Sequence[Entry | Gap], hide_argument: Callable[[], object] = lambda: None
+    ) -> Sequence[Entry | Gap]:
+        """Return the entries to report, having searched all of them for secrets."""
+        chosen = select(every, self.test.kinds, self.guard, hide_argument, self.search)
+        return every if self.settings.full_trace else chosen
 
     def stack(self, every: list[Entry], *, focus: bool) -> tuple[Step, ...]:
         """Return the steps of a stack that is still running."""
-        entries = self.choose(every, lambda: None)
-        innermost = every[0] if every else None
-        return self.frames.record(entries, innermost=innermost, raised=False, focus=focus)
+        return self.frames.record(self.choose(every), every and every[0], raised=False, focus=focus)
 
     def location(self, entry: Entry, *, raised: bool, reraised: bool) -> Frame:
         """Return one frame with its variables, whether or not a report would show it."""
@@ -82,7 +66,7 @@ class Recorder:
         """Return the trace with its secrets masked."""
         if not self.secrets.enabled:
             return trace
-        self.search.add(dict(self.test.arguments))
+        self.search.add(list(self.test.arguments.items()))
         self.search.run()
         written = self.annotator
         return self.secrets.mask_trace(

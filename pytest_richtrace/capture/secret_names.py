@@ -46,11 +46,30 @@ _COMMON = frozenset(
 )
 
 
-@lru_cache(limits.CACHE_ENTRIES)
-def secrecy(name: str, extra_names: tuple[str, ...]) -> int:
+class Levels(dict[str, int]):
+    """The secrecy of each name, worked out once. With `extra_names` None, nothing is secret."""
+
+    __eq__, __ne__ = object.__eq__, object.__ne__
+
+    def __init__(self, extra_names: tuple[str, ...] | None) -> None:
+        self._extra_names = extra_names
+
+    def __missing__(self, name: str) -> int:
+        if self._extra_names is None or len(name) > 100:
+            return NO
+        if len(self) >= limits.CACHE_ENTRIES:
+            self.clear()
+        level = self[name] = _secrecy(name, self._extra_names)
+        return level
+
+
+levels_for = lru_cache(8)(Levels)
+
+
+def _secrecy(name: str, extra_names: tuple[str, ...]) -> int:
     """Return how strongly a variable, field, key or header of this name suggests a secret."""
     lowered = name.lower()
-    if len(name) > 100 or not (extra_names or any(stem in lowered for stem in STEMS)):
+    if not (extra_names or any(map(lowered.__contains__, STEMS))):
         return NO
     words = _words(name)
     joined = f"_{'_'.join(words)}_"

@@ -23,21 +23,20 @@ class Secrets:
     def __init__(self, settings: Settings) -> None:
         self.enabled = settings.mask
         self.extra_names = settings.secret_names
+        self.levels = secret_names.levels_for(settings.secret_names if settings.mask else None)
         self._known: dict[str, int] = {}
         self._numbers: dict[int, int] = {}
 
     def level(self, name: str, container_level: int = NO) -> int:
-        if not self.enabled:
-            return NO
-        own = secret_names.secrecy(name, self.extra_names)
+        own = self.levels[name]
         return own or (container_level and secret_names.inherited(container_level, name))
 
     def add(self, secret: str) -> str:
         """Learn a secret and return the placeholder that `mask` turns into its number."""
         return f"\0{self._known.setdefault(secret, len(self._known))}\1"
 
-    def known(self) -> list[str]:
-        return list(self._known)
+    def known(self) -> tuple[str, ...]:
+        return tuple(self._known)
 
     def consider(self, level: int, value: str | bytes) -> str | None:
         """Learn the secrets in a value. Return a placeholder if it is one as a whole."""
@@ -88,11 +87,15 @@ class Secrets:
         return f"<secret {self._numbers.setdefault(int(placeholder[1]), len(self._numbers) + 1)}>"
 
     def _copies(self, text: str) -> list[Match]:
-        spellings = [pair for secret in self._known for pair in _spellings(secret)]
+        spellings = _all_spellings(tuple(self._known))
         return find_copies(text, spellings) if spellings else []
 
 
-@lru_cache(1024)
+@lru_cache(16)
+def _all_spellings(secrets: tuple[str, ...]) -> list[tuple[str, str]]:
+    return [pair for secret in secrets for pair in _spellings(secret)]
+
+
 def _spellings(secret: str) -> tuple[tuple[str, str], ...]:
     """Return the forms in which a secret may be printed, each with the secret."""
     if not is_distinctive(secret):

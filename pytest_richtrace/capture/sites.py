@@ -1,71 +1,92 @@
 """Everything that is the same each time a given instruction is on a stack, computed once."""
 
 import re
-from functools import cached_property
 from types import CodeType, FrameType, TracebackType
+from typing import Any
 
 from pytest_richtrace.capture import files
-from pytest_richtrace.capture.annotations import Declaration
-from pytest_richtrace.capture.excerpts import excerpt
+from pytest_richtrace.capture.excerpts import Excerpt, excerpt
 from pytest_richtrace.capture.instructions import Instruction, instruction_at
 from pytest_richtrace.capture.labels import name_code
 from pytest_richtrace.capture.source import Source
 from pytest_richtrace.capture.statements import Statement
 from pytest_richtrace.capture.syntax import find_place
 from pytest_richtrace.model import limits
-from pytest_richtrace.model.records import Detail, Frame
+from pytest_richtrace.model.once import once
+from pytest_richtrace.model.records import Frame
 from pytest_richtrace.model.text import one_line
 
-HIDE = "__tracebackhide__"
+_CALLED = re.compile(r"(?:\w+\.)*(\w+)\(")
 
 
 class Code:
     """A code object and its module. It holds no frame and no globals."""
+
+    # Kept here for the search for secrets.
+    searched_state: object = None
+    searched_globals: list[str] | None = None
 
     def __init__(self, code: CodeType, module: files.Module) -> None:
         self.code, self.module = code, module
         # Text given to `exec` borrows the globals, and so the name, of some other module.
         borrowed = code.co_filename.startswith("<") and not code.co_filename.startswith("<frozen")
         self.names = name_code(code, None if borrowed else module.name)
-        self.may_hide = HIDE in code.co_varnames + code.co_cellvars + code.co_names
         self.sites: dict[int, Site] = {}
-        self.roles: dict[str, str] | None = None
-        self.declarations: dict[str, Declaration] | None = None
 
-    @cached_property
+    @once
     def file(self) -> files.File:
-        return files.locate(self.code, self.module)
+        file = files.locate(self.code, self.module)
+        if file.origin == "runner":
+            runner_codes[id(self.code)] = self.code
+        return file
 
-    @cached_property
+    @once
     def source(self) -> Source | str:
         return files.source_of(self.code, self.module, self.file)
 
 
 class Site:
+    slots: list[Any] | None = None  # kept here for the list of variables
+
     def __init__(self, owner: Code, lasti: int, instruction: Instruction) -> None:
         self.owner, self.lasti, self.instruction = owner, lasti, instruction
-        line = "" if instruction.lineno is None else f":{instruction.lineno}"
-        self.text = f"{owner.code.co_filename}{line}:in '{owner.names.label}'"
 
-    @cached_property
+    @once
+    def text(self) -> str:
+        lineno, owner = self.instruction.lineno, self.owner
+        return f"{owner.code.co_filename}{f':{lineno}' if lineno else ''}:in '{owner.names.label}'"
+
+    @once
     def record(self) -> Frame:
         owner, (_, event, lineno, span) = self.owner, self.instruction
-        file, names = owner.file, owner.names
+        absolute_path, origin, package, _ = owner.file
+        label, base_label, kind, _ = owner.names
+        texts: Any = (
+            owner.code.co_filename,
+            label,
+            base_label,
+            absolute_path,
+            owner.module.name,
+            package,
+        )
+        if not "".join(filter(None, texts)).isprintable():
+            texts = [text and one_line(text) for text in texts]
+        path, label, base_label, absolute_path, module, package = texts
         return Frame(
-            one_line(owner.code.co_filename),
+            path,
             lineno,
-            one_line(names.label),
-            one_line(names.base_label),
-            file.absolute_path and one_line(file.absolute_path),
-            owner.module.name and one_line(owner.module.name),
+            label,
+            base_label,
+            absolute_path,
+            module,
             span,
-            names.kind,
+            kind,
             event,
-            file.origin,
-            file.package and one_line(file.package),
+            origin,
+            package,
         )
 
-    @cached_property
+    @once
     def source(self) -> Source | str:
         source, (_, _, lineno, span) = self.owner.source, self.instruction
         if lineno is None:
@@ -74,7 +95,7 @@ class Site:
             return files.SOURCE_CHANGED
         return source
 
-    @cached_property
+    @once
     def statement(self) -> Statement | None:
         span, code = self.instruction.span, self.owner.code
         if span is None or isinstance(self.source, str):
@@ -82,21 +103,19 @@ class Site:
         place = find_place(self.source, code, span)
         return place and Statement(place, code, self.lasti, self.instruction)
 
-    @cached_property
-    def brief(self) -> Detail:
-        return self._excerpt(context=False)
+    @once
+    def brief(self) -> Excerpt:
+        if (
+            self.is_explained_assert
+        ):  # its span is the whole statement, so there is no need to parse
+            return excerpt(self.source, self.instruction, None, carets=False)
+        return excerpt(self.source, self.instruction, self.statement)
 
-    @cached_property
-    def in_context(self) -> Detail:
-        return self._excerpt(context=True)
+    @once
+    def in_context(self) -> Excerpt:
+        return excerpt(self.source, self.instruction, self.statement, context=True)
 
-    def _excerpt(self, *, context: bool) -> Detail:
-        if isinstance(self.source, str):
-            return Detail(source_problem=self.source)
-        _, _, lineno, span = self.instruction
-        return excerpt(self.source.lines, lineno or 1, span, self.statement, context=context)
-
-    @cached_property
+    @once
     def cleans_up(self) -> bool:
         """Tell whether a `with`, `except` or `finally` here runs as an exception leaves."""
         if not self.owner.code.co_exceptiontable:
@@ -105,31 +124,42 @@ class Site:
             return self.owner.module.name == "unittest.mock"  # `@patch` undoes its work
         return bool(self.statement and self.statement.cleans_up)
 
-    @cached_property
+    @once
+    def is_explained_assert(self) -> bool:
+        """Tell whether this is a failed `assert` whose values pytest has put in the message."""
+        rewritten = self.owner.module.rewriter is not None
+        return rewritten and self.instruction.event == "raise" and self.starts_with("assert")
+
+    @once
     def called_name(self) -> str | None:
         """The last word before the call's bracket: a cheap hint that saves parsing."""
+        found = _CALLED.match(self._opening())
+        return found and found[1]
+
+    def starts_with(self, keyword: str) -> bool:
+        return self._opening().startswith((f"{keyword} ", f"{keyword}(", f"{keyword}\t"))
+
+    def _opening(self) -> str:
         span = self.instruction.span
         if span is None or isinstance(self.source, str):
-            return None
-        found = re.match(r"[\w.]*?(\w+)\(", self.source.lines[span.line - 1][span.column :][:200])
-        return found and found[1]
+            return ""
+        line = self.source.lines[span.line - 1]
+        return line[span.column : span.column + 200] if line[: span.column].isascii() else ""
 
 
 _codes: dict[int, Code] = {}
+runner_codes: dict[int, CodeType] = {}
 
 
 def site_of(frame: FrameType, lasti: int) -> Site:
-    try:
-        return _codes[id(frame.f_code)].sites[lasti]
-    except KeyError:
-        return _new_site(frame, lasti, None)
+    owner = _codes.get(id(frame.f_code))
+    return (owner and owner.sites.get(lasti)) or _new_site(frame, lasti, None)
 
 
-def site_of_entry(entry: TracebackType) -> Site:
-    try:
-        return _codes[id(entry.tb_frame.f_code)].sites[entry.tb_lasti]
-    except KeyError:
-        return _new_site(entry.tb_frame, entry.tb_lasti, entry.tb_lineno)
+def site_of_link(link: TracebackType) -> Site:
+    owner = _codes.get(id(link.tb_frame.f_code))
+    known = owner and owner.sites.get(link.tb_lasti)
+    return known or _new_site(link.tb_frame, link.tb_lasti, link.tb_lineno)
 
 
 def _new_site(frame: FrameType, lasti: int, lineno: int | None) -> Site:
@@ -138,6 +168,7 @@ def _new_site(frame: FrameType, lasti: int, lineno: int | None) -> Site:
     if owner is None:
         if len(_codes) >= limits.CACHE_ENTRIES:
             _codes.clear()
+            runner_codes.clear()
         owner = _codes[id(code)] = Code(code, files.module_from(frame.f_globals))
     instruction = instruction_at(code, lasti)
     if lineno and lineno > 0 and lineno != instruction.lineno:

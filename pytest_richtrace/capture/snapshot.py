@@ -54,7 +54,7 @@ def snapshot(recorder: Recorder, test_thread: int, interrupted: FrameType | None
     cycles = tuple(map(one_line, deadlocks([(each.name, each.locks) for each in threads.values()])))
 
     if interrupted:
-        recorder.search_frames(threads.pop(test_thread).entries)
+        recorder.choose(threads.pop(test_thread).entries)
     tasks = [
         _Stack("task", one_line(task.get_name()[:200]), from_stack(found))
         for task in running.pending_tasks(list(points.values()))

@@ -3,7 +3,6 @@
 import ast
 import sys
 from collections.abc import Iterable
-from functools import cached_property
 from types import CodeType
 from typing import Any, NamedTuple
 
@@ -16,7 +15,8 @@ from pytest_richtrace.capture.reads import (
     mangled,
     reads_in,
 )
-from pytest_richtrace.capture.syntax import DEFINITIONS, FUNCTIONS, Place
+from pytest_richtrace.capture.syntax import DEFINITIONS, FUNCTIONS, Place, children
+from pytest_richtrace.model.once import once
 from pytest_richtrace.model.records import Span
 
 _WITH = (ast.With, ast.AsyncWith)
@@ -38,6 +38,7 @@ class Block(NamedTuple):
 class Statement:
     def __init__(self, place: Place, code: CodeType, lasti: int, instruction: Instruction) -> None:
         self._offset, self._code, self._instruction = place.offset, code, instruction
+        self._has_walrus = place.has_walrus
         self._path = path = list(place.path)
         self.node: Any = next(
             node for node in reversed(path) if isinstance(node, (ast.stmt, ast.ExceptHandler))
@@ -97,7 +98,7 @@ class Statement:
         starts = [
             child.lineno + self._offset
             for node in self._enclosing
-            for child in ast.iter_child_nodes(node)
+            for child in children(node)
             if isinstance(child, (ast.stmt, ast.ExceptHandler))
             and not (type(child) is ast.Expr and type(child.value) is ast.Constant)
         ]
@@ -107,11 +108,11 @@ class Statement:
         decorators = getattr(self.node, "decorator_list", ())
         return [
             child
-            for child in ast.iter_child_nodes(self.node)
+            for child in children(self.node)
             if not isinstance(child, _BODIES) and child not in decorators
         ]
 
-    @cached_property
+    @once
     def reads(self) -> tuple[Read, ...]:
         """What the failing expression read, without the look-up that failed."""
         failing, code = self._path[-1], self._code
@@ -124,11 +125,18 @@ class Statement:
             elif type(self.node) is ast.Raise:  # the report shows the exceptions themselves
                 parts = [part for part in parts if type(part) is not ast.Name]
         elif self._instruction.name.startswith(("LOAD_", "BINARY_")):
-            parts = ast.iter_child_nodes(failing)
+            parts = children(failing)
         found += [read for part in parts for read in reads_in(part, code)]
         return tuple({read.text: read for read in found if read}.values())
 
-    @cached_property
+    @once
+    def deep_arguments(self) -> tuple[Read, ...]:
+        """The attributes and subscripts among them, the callee apart."""
+        callee = self.callee and self.callee.text
+        deep = (read.base if read.text == callee else read for read in self.reads)
+        return tuple(read for read in deep if read and read.base)
+
+    @once
     def shadowed(self) -> frozenset[str]:
         """Names for which the frame no longer holds what the expression saw."""
         names = {
@@ -137,18 +145,17 @@ class Statement:
             if isinstance(node, _INLINED)
             for name in comprehension_variables(node)
         }
-        failing = self._path[-1]
-        parts = self._head() if failing is self.node else [failing]
-        names.update(
-            node.target.id
-            for part in parts
-            for node in ast.walk(part)
-            if type(node) is ast.NamedExpr
-        )
+        if self._has_walrus:
+            failing = self._path[-1]
+            parts = self._head() if failing is self.node else [failing]
+            inner = (node for part in parts for node in ast.walk(part))
+            names.update(node.target.id for node in inner if type(node) is ast.NamedExpr)
+        if not (names or self.catchers):
+            return frozenset()
         cleanup = [part for node in self._tries() for part in self._cleanup(node)]
         return self._spelt(names) | self.bound_in(cleanup)
 
-    @cached_property
+    @once
     def shadowed_once_caught(self) -> frozenset[str]:
         """The same, for a frame that caught the exception and ran on."""
         enclosing, catchers = self._enclosing, self.catchers
@@ -181,14 +188,14 @@ class Statement:
     def _spelt(self, names: Iterable[str]) -> frozenset[str]:
         return frozenset(mangled(name, self._code) for name in names)
 
-    @property
+    @once
     def _enclosing(self) -> list[Any]:
         """The statements of this frame's own code that contain the failing one."""
         if self._code.co_name.startswith("<") and self._code.co_name != "<module>":
             return []
         return self._path[: self._path.index(self.node)]
 
-    @property
+    @once
     def catchers(self) -> list[Any]:
         """The enclosing statements that can stop an exception."""
         return [node for node in self._enclosing if isinstance(node, _TRY + _WITH)]
@@ -204,11 +211,11 @@ class Statement:
         handling = [step for handler in handlers for step in handler.body]
         return [step for step in handling + final if not isinstance(step, (ast.Raise, ast.Pass))]
 
-    @property
+    @once
     def cleans_up(self) -> bool:
         return bool(self.blocks) or any(map(self._cleanup, self._tries()))
 
-    @cached_property
+    @once
     def blocks(self) -> list[Block]:
         """The `with` items that have been entered and not left, outermost first."""
         inside = [
@@ -226,7 +233,7 @@ class Statement:
     def _block(self, node: ast.With | ast.AsyncWith, item: ast.withitem) -> Block:
         return Block(self.span_of(item.context_expr), as_read(item.context_expr, self._code), node)
 
-    @cached_property
+    @once
     def callee(self) -> Read | None:
         """What was called, if the failure is certain to have come out of that call."""
         call = self._path[-1]

@@ -17,6 +17,10 @@ FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 DEFINITIONS = (*FUNCTIONS, ast.ClassDef)
 _CONTINUATIONS = ("#", ")", "]", "}", "else", "elif ", "except", "finally")
 _ATTEMPTS = 6
+_PARTS = (
+    *(ast.expr, ast.stmt, ast.keyword, ast.withitem, ast.comprehension, ast.ExceptHandler),
+    *(ast.arguments, ast.arg, ast.match_case, ast.pattern),
+)
 
 
 class Place(NamedTuple):
@@ -24,6 +28,7 @@ class Place(NamedTuple):
 
     path: list[Any]  # the nodes that contain it, outermost first
     offset: int  # add this to a node's line numbers
+    has_walrus: bool
 
 
 def find_place(source: Source, code: CodeType, span: Span) -> Place | None:
@@ -31,14 +36,14 @@ def find_place(source: Source, code: CodeType, span: Span) -> Place | None:
         if attempt == _ATTEMPTS or last - first > limits.PARSED_LINES:
             break
         if block := _parse_block(source, first, last):
-            tree, offset = block
+            tree, offset, has_walrus = block
             start, end = (
                 (span.line - offset, span.column),
                 (span.end_line - offset, span.end_column),
             )
             path = _descend(tree, start, end)
             if path:
-                return Place(path, offset)
+                return Place(path, offset, has_walrus)
     return None
 
 
@@ -81,28 +86,39 @@ def _block_end(lines: list[str], first: int, last: int) -> int:
 
 
 @lru_cache(64)
-def _parse_block(source: Source, first: int, last: int) -> tuple[list[ast.stmt], int] | None:
+def _parse_block(source: Source, first: int, last: int) -> tuple[list[ast.stmt], int, bool] | None:
     text = "\n".join(source.lines[first - 1 : last])
     if not _indent(source.lines[first - 1]):
         tree = parse(text)
-        return None if tree is None else (tree.body, first - 1)
+        return None if tree is None else (tree.body, first - 1, ":=" in text)
     # Wrapping keeps the columns, which dedenting would not.
     wrapped: Any = parse(f"if 1:\n{text}")
-    return None if wrapped is None else (wrapped.body[0].body, first - 2)
+    return None if wrapped is None else (wrapped.body[0].body, first - 2, ":=" in text)
+
+
+def children(node: ast.AST) -> list[Any]:
+    """Return a node's children without contexts and operators; `ast`'s own way is slower."""
+    found = []
+    for value in vars(node).values():
+        if type(value) is list:
+            found += [item for item in value if isinstance(item, _PARTS)]
+        elif isinstance(value, _PARTS):
+            found.append(value)
+    return found
 
 
 def _descend(nodes: Iterable[Any], start: tuple[int, int], end: tuple[int, int]) -> list[Any]:
     path = []
     while node := _containing(nodes, start, end):
         path.append(node)
-        nodes = ast.iter_child_nodes(node)
+        nodes = children(node)
     return path
 
 
 def _containing(nodes: Iterable[Any], start: tuple[int, int], end: tuple[int, int]) -> Any:
     for node in nodes:
         if not hasattr(node, "end_lineno"):  # such as a `with` item or a comprehension's clause
-            if inner := _containing(ast.iter_child_nodes(node), start, end):
+            if inner := _containing(children(node), start, end):
                 return inner
         elif end <= (node.end_lineno, node.end_col_offset):
             decorators = getattr(node, "decorator_list", None)

@@ -1,8 +1,8 @@
 """Decide which frames of a stack are shown and which become a counted gap."""
 
 import sys
-from collections.abc import Hashable, Sequence
-from typing import TypeVar
+from collections.abc import Sequence
+from typing import Any, TypeVar
 
 from pytest_richtrace.model import limits
 from pytest_richtrace.model.records import Frame, Gap, Step
@@ -10,10 +10,8 @@ from pytest_richtrace.model.records import Frame, Gap, Step
 T = TypeVar("T")
 
 
-def fold_recursion(items: Sequence[T], keys: Sequence[Hashable]) -> list[T | Gap]:
+def fold_recursion(items: Sequence[T], keys: list[Any]) -> list[T | Gap]:
     """Return the items with each repeating cycle of keys kept once, followed by a gap."""
-    if len(set(keys)) > len(keys) - limits.RECURSION_REPEATS:
-        return list(items)
     folded: list[T | Gap] = []
     start = 0
     while start < len(items):
@@ -25,15 +23,16 @@ def fold_recursion(items: Sequence[T], keys: Sequence[Hashable]) -> list[T | Gap
     return folded
 
 
-def _cycle_at(keys: Sequence[Hashable], start: int) -> tuple[int, int]:
+def _cycle_at(keys: list[Any], start: int) -> tuple[int, int]:
     """Return the length of the cycle that begins at `start` and where its repeats end."""
     window = keys[start : start + limits.RECURSION_PERIOD + 1]
     period = 0
     for _ in range(window.count(window[0]) - 1):
         period = window.index(window[0], period + 1)
         cycle, end = window[:period], start + period
-        while keys[end : end + period] == cycle:
-            end += period
+        for stride in (32, 1):
+            while keys[end : end + period * stride] == cycle * stride:
+                end += period * stride
         if end - start > period * limits.RECURSION_REPEATS:
             return period, end
     return 1, start + 1
@@ -53,7 +52,7 @@ def levels(steps: Sequence[object]) -> int:
 
 def outline(steps: Sequence[Step], *, libraries: bool, limit: int | None) -> list[Step]:
     """Return the steps to print. The first frame always stays."""
-    shown = list(steps) if libraries else _fold_libraries(steps)
+    shown = list(steps) if libraries or len(steps) < 3 else _fold_libraries(steps)
     if limit is not None:
         frames = [index for index, step in enumerate(shown) if isinstance(step, Frame)]
         if len(frames) > limit + 1:

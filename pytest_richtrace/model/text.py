@@ -19,6 +19,8 @@ def one_line(text: str) -> str:
 
 def bounded(text: str, limit: int) -> str:
     """Return the text escaped, its middle cut if it would take more than `limit` bytes."""
+    if len(text) * 4 <= limit and text.isprintable():
+        return text
     keep = min(len(text), limit)
     while True:
         if keep == len(text):

@@ -1,5 +1,6 @@
 """The lines that both styles are made of."""
 
+from collections.abc import Sequence
 from functools import lru_cache
 
 from pytest_richtrace.model import limits
@@ -45,45 +46,30 @@ def gap_text(gap: Gap) -> str:
     return f"... {levels}..."
 
 
-def mark_lines(frame: Frame, view: View) -> list[str]:
-    return [view.paint(f"mark: {text}", CYAN) for text in frame.marks]
+def source_rows(source: Sequence[Line], view: View) -> list[tuple[str, str]]:
+    """Return each line's text, dedented and coloured, with the carets to go beneath it."""
+    texts = [
+        view.fit(before + marked + after).expandtabs(_TAB) for _, before, marked, after, _ in source
+    ]
+    margin = min([len(text) - len(text.lstrip(" ")) for text in texts if text], default=0)
+    rows = []
+    for line, text in zip(source, view.highlight([text[margin:] for text in texts]), strict=True):
+        carets = ""
+        if line.marked:
+            start = width(view.fit(line.before).expandtabs(_TAB))
+            end = width(view.fit(line.before + line.marked).expandtabs(_TAB))
+            carets = " " * (start - margin) + view.paint("^" * (end - start), ERROR)
+        rows.append((text, carets))
+    return rows
 
 
-@lru_cache(2048)
-def source_rows(source: tuple[Line, ...], view: View) -> tuple[tuple[Line, str, str], ...]:
-    """Return each line with its text, dedented and coloured, and the carets to go beneath."""
-    texts, ranges = [], []
-    for _, before, marked, after, _ in source:
-        ends = (before, before + marked, before + marked + after)
-        start, end, text = (view.fit(part).expandtabs(_TAB) for part in ends)
-        texts.append(text)
-        ranges.append((width(start), width(end)))
-    margin = min((len(text) - len(text.lstrip(" ")) for text in texts if text.strip()), default=0)
-    coloured = view.highlight([text[margin:] for text in texts])
-    return tuple(
-        (
-            line,
-            text,
-            " " * (start - margin) + view.paint("^" * (end - start), ERROR) if end > start else "",
-        )
-        for line, text, (start, end) in zip(source, coloured, ranges, strict=True)
-    )
-
-
-def source_notes(detail: Detail, view: View) -> list[str]:
-    if detail.source_problem:
-        return [view.paint(f"({detail.source_problem})", FAINT)]
-    if detail.more_lines:
-        return [
-            view.paint(f"... {counted(detail.more_lines, 'more line')} in this statement", FAINT)
-        ]
-    return []
+def source_note(detail: Detail, view: View) -> str:
+    more = f"... {counted(detail.more_lines, 'more line')} in this statement"
+    return view.paint(f"({detail.source_problem})" if detail.source_problem else more, FAINT)
 
 
 def value_lines(detail: Detail, view: View, *, verbose: bool) -> list[str]:
     """Return the values on one line if they fit, else one to a line."""
-    if not detail.values:
-        return []
     pairs = [(name, (verbose and full) or text) for name, text, full in detail.values]
     if verbose:  # a long value is not worth printing both here and among the variables
         listed = {variable.name for variable in detail.variables}

@@ -1,40 +1,49 @@
 """The frames of the ruby style."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 
-from pytest_richtrace.model.records import Frame, Gap, Step
+from pytest_richtrace.model.records import Frame, Gap, Line, Step
 from pytest_richtrace.render import pieces
-from pytest_richtrace.render.view import FAINT, View
+from pytest_richtrace.render.view import CYAN, View
 
-_BENEATH = "\t    "
+INDENT = "\t    "
 
 
 def frame_lines(steps: Sequence[Step], root: str, view: View) -> list[str]:
     """Return all that follows the line which names the first frame."""
     lines = []
+    _, faint, _, plain = view.codes
     for index, step in enumerate(steps):
         if isinstance(step, Gap):
-            lines.append(f"\t {view.paint(pieces.gap_text(step), FAINT)}")
+            lines.append(f"\t {faint}{pieces.gap_text(step)}{plain}")
             continue
-        if index:
-            text = f"from {pieces.place(step, root)}"
-            faint = view.colour and step.origin != "project"
-            lines.append(f"\t{view.paint(text, FAINT) if faint else text}")
+        if index and step.origin == "project":
+            lines.append(f"\tfrom {pieces.place(step, root)}")
+        elif index:
+            lines.append(f"\t{faint}from {pieces.place(step, root)}{plain}")
         if step.detail or step.marks:
-            lines += [_BENEATH + line for line in beneath(step, view)]
+            lines += beneath(step, view)
     return lines
 
 
 def beneath(frame: Frame, view: View) -> list[str]:
-    """Return a frame's excerpt, values and marks."""
+    """Return a frame's excerpt, values and marks, indented."""
     detail, lines = frame.detail, []
     if detail and detail.edited_text is not None:
         lines = list(detail.edited_text)
     elif detail and detail.focus:
-        for _, text, carets in pieces.source_rows(
-            tuple(line for line in detail.source if line.failing), view
-        ):
-            lines += [text, carets] if carets else [text]
-        lines += pieces.source_notes(detail, view)
-        lines += pieces.value_lines(detail, view, verbose=False)
-    return lines + pieces.mark_lines(frame, view)
+        lines = list(_statement(detail.source, view))
+        if detail.source_problem or detail.more_lines:
+            lines.append(pieces.source_note(detail, view))
+        if detail.values:
+            lines += pieces.value_lines(detail, view, verbose=False)
+    if frame.marks:
+        lines += [view.paint(f"mark: {text}", CYAN) for text in frame.marks]
+    return [INDENT + line for line in lines]
+
+
+@lru_cache(2048)
+def _statement(source: tuple[Line, ...], view: View) -> tuple[str, ...]:
+    rows = pieces.source_rows([line for line in source if line.failing], view)
+    return tuple(text for row in rows for text in row if text)

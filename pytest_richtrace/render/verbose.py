@@ -3,66 +3,72 @@
 from collections.abc import Sequence
 from functools import lru_cache
 
-from pytest_richtrace.model.records import Detail, Frame, Gap, Line, Step, Variable
+from pytest_richtrace.model.records import Detail, Frame, Gap, Line, Step
 from pytest_richtrace.model.text import counted
 from pytest_richtrace.render import pieces
-from pytest_richtrace.render.view import BOLD, CYAN, ERROR, FAINT, YELLOW, View
+from pytest_richtrace.render.view import ERROR, FAINT, YELLOW, View
 
-_EVENTS = {"raise": "raised here", "re-raise": "re-raised here", "operation": None}
-_INDENT = "   "
+_EVENTS: dict[str | None, str] = {"raise": "raised here", "re-raise": "re-raised here"}
+INDENT = "   "
 
 
 def frame_lines(steps: Sequence[Step], root: str, view: View, *, raised: bool) -> list[str]:
     lines: list[str] = []
     level, spaced = 0, True
+    bold, faint, _, plain = view.codes
     for step in steps:
         body = beneath(step, view) if isinstance(step, Frame) else []
         if spaced or body:
             lines.append("")
         spaced = bool(body)
         if isinstance(step, Gap):
-            lines.append(_INDENT + view.paint(pieces.gap_text(step), FAINT))
+            lines.append(f"{INDENT}{faint}{pieces.gap_text(step)}{plain}")
             level += step.omitted
             continue
-        title = view.paint(
-            f"#{level} {pieces.place(step, root)}", BOLD if step.origin == "project" else FAINT
+        event = "raise" if raised and not level and step.event != "assert" else step.event
+        about = (
+            step.kind
+            if event in (None, "operation")
+            else f"{step.kind}, {_EVENTS.get(event, event)}"
         )
-        lines.append(f"{title}  {view.paint(_about(step, raised and not level), FAINT)}")
-        lines += [_INDENT + line for line in body]
+        if step.detail and step.detail.variables_unwound and step.detail.variables:
+            about += f"; values {pieces.AFTER_UNWINDING}"
+        weight = bold if step.origin == "project" else faint
+        lines.append(f"{weight}#{level} {pieces.place(step, root)}{plain}  {faint}({about}){plain}")
+        lines += body
         level += 1
     return lines
 
 
-def _about(frame: Frame, is_raiser: bool) -> str:
-    event = "raise" if is_raiser and frame.event != "assert" else frame.event or "operation"
-    doing = _EVENTS.get(event, event)
-    text = f"{frame.kind}, {doing}" if doing else frame.kind
-    if frame.detail and frame.detail.variables_unwound and frame.detail.variables:
-        text += f"; values {pieces.AFTER_UNWINDING}"
-    return f"({text})"
-
-
 def beneath(frame: Frame, view: View) -> list[str]:
-    """Return a frame's source, values, variables, blocks and marks."""
+    """Return a frame's source, values, variables, blocks and marks, indented."""
     detail = frame.detail
     if detail is None:
         lines = []
     elif detail.edited_text is not None:
-        lines = list(detail.edited_text)
+        lines = [INDENT + line for line in detail.edited_text]
     else:
         lines = _annotations(detail, frame.lineno, view)
-    return lines + [_row("mark", text, view) for text in frame.marks]
+    return lines + _rows("mark", frame.marks, view) if frame.marks else lines
 
 
 def _annotations(detail: Detail, lineno: int | None, view: View) -> list[str]:
     source, gutter = _source_lines(detail.source, lineno, view)
     lines = list(source)
-    lines += [gutter + line for line in pieces.value_lines(detail, view, verbose=True)]
-    lines += pieces.source_notes(detail, view)
-    lines += [_row(variable.role, _variable(variable, view), view) for variable in detail.variables]
+    if detail.values:
+        lines += [gutter + line for line in pieces.value_lines(detail, view, verbose=True)]
+    if detail.source_problem or detail.more_lines:
+        lines.append(INDENT + pieces.source_note(detail, view))
+    _, faint, cyan, plain = view.codes
+    for name, role, kind, text, declared, same_as in detail.variables:
+        line = f"{INDENT}{faint}{role:7}{plain} {cyan}{name}{plain}: {kind} = "
+        line += f"{faint}same as {same_as}{plain}" if same_as else text
+        lines.append(
+            f"{line}  {view.paint(f'(declared {declared})', YELLOW)}" if declared else line
+        )
     if detail.more_variables:
-        lines.append(view.paint(f"... {counted(detail.more_variables, 'more variable')}", FAINT))
-    return lines + [_row("with", block, view) for block in detail.blocks]
+        lines.append(f"{INDENT}{faint}... {counted(detail.more_variables, 'more variable')}{plain}")
+    return lines + _rows("with", detail.blocks, view) if detail.blocks else lines
 
 
 @lru_cache(2048)
@@ -71,21 +77,16 @@ def _source_lines(
 ) -> tuple[tuple[str, ...], str]:
     """Return the numbered lines, and the gutter for lines that have no number."""
     digits = len(str(source[-1].number)) if source else 0
-    gutter = " " * (digits + 3) + view.paint("|", FAINT) + " "
+    _, faint, _, plain = view.codes
+    gutter = f"{INDENT}{' ' * (digits + 3)}{faint}|{plain} "
     lines = []
-    for line, text, carets in pieces.source_rows(source, view):
+    for line, (text, carets) in zip(source, pieces.source_rows(source, view), strict=True):
         pointer = view.paint(">", ERROR) if line.number == lineno else " "
-        lines.append(f"{pointer} {view.paint(f'{line.number:{digits}} |', FAINT)} {text}".rstrip())
+        lines.append(f"{INDENT}{pointer} {faint}{line.number:{digits}} |{plain} {text}".rstrip())
         if carets:
             lines.append(gutter + carets)
     return tuple(lines), gutter
 
 
-def _row(role: str, text: str, view: View) -> str:
-    return f"{view.paint(role.ljust(7), FAINT)} {text}"
-
-
-def _variable(variable: Variable, view: View) -> str:
-    name, _, kind, text, declared, same_as = variable
-    line = f"{view.paint(name, CYAN)}: {kind} = {f'same as {same_as}' if same_as else text}"
-    return f"{line}  {view.paint(f'(declared {declared})', YELLOW)}" if declared else line
+def _rows(role: str, texts: tuple[str, ...], view: View) -> list[str]:
+    return [f"{INDENT}{view.paint(role.ljust(7), FAINT)} {text}" for text in texts]

@@ -33,9 +33,12 @@ class Entries:
         assert trace.exception
         self._trace, self._error = trace, trace.exception
         error = self._error
-        beneath = ruby.beneath if view.style == "ruby" else verbose.beneath
+        style = ruby if view.style == "ruby" else verbose
+        beneath, indent = style.beneath, len(style.INDENT)
         self._offered = [
-            _offer(index, step, trace.root, [f"    {line}" for line in beneath(step, view)])
+            _offer(
+                index, step, trace.root, [f"    {line[indent:]}" for line in beneath(step, view)]
+            )
             for index, step in reversed(list(enumerate(error.frames)))
             if isinstance(step, Frame) and step.kind != "native"
         ] or [_Offered(ReprEntry([], None, None, None, "short"), None, None, [])]

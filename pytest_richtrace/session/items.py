@@ -1,5 +1,6 @@
 """Read from a pytest item what a report needs to know of it."""
 
+from collections.abc import Callable
 from types import FunctionType, MethodType
 from typing import Any
 
@@ -11,19 +12,36 @@ from pytest_richtrace.model.settings import RunningTest
 
 def running_test(item: Any) -> RunningTest:
     state = vars(item) if item else {}
-    request = state.get("_request")
-    info = state.get("_fixtureinfo")
-    definitions = list(getattr(request, "_fixture_defs", {}).values())
-    if info:
-        definitions += [each for found in info.name2fixturedefs.values() for each in found]
     kinds, fixtures = {}, {"request"}
-    for definition in definitions:
+    for definition in _definitions(item):
         # pytest passes `parametrize` values through a fixture of its own.
         if getattr(definition.func, "__name__", "") != "get_direct_param_fixture_func":
             fixtures.add(definition.argname)
             kinds[_code_id(definition.func)] = "fixture"
     kinds[_code_id(state.get("_obj"))] = "test"
     return RunningTest(kinds, fixtures, state.get("funcargs") or {})
+
+
+def _definitions(item: Any) -> list[Any]:
+    """Return the definitions of the fixtures that the item declares or has asked for."""
+    found = list(getattr(getattr(item, "_request", None), "_fixture_defs", {}).values())
+    if info := getattr(item, "_fixtureinfo", None):
+        for definitions in info.name2fixturedefs.values():
+            found += definitions
+    return found
+
+
+def until_fixture_drops(item: Any, error: BaseException, then: Callable[[], object]) -> bool:
+    """If a shared fixture has cached this error, arrange to call `then` when it is torn down."""
+    for definition in _definitions(item):
+        cached = definition.cached_result and definition.cached_result[2]
+        if (
+            definition.scope != "function"
+            and (cached[0] if type(cached) is tuple else cached) is error
+        ):
+            definition.addfinalizer(then)
+            return True
+    return False
 
 
 def _code_id(function: Any) -> int:
@@ -43,11 +61,9 @@ def _code_id(function: Any) -> int:
 
 def is_expected_failure(item: Any, error: BaseException) -> bool:
     """Tell whether pytest is going to call this failure an xfail."""
-    if item.config.getoption("runxfail", False):
-        return False
+    mark = item.stash.get(skipping.xfailed_key, None)
     if issubclass(type(error), pytest.xfail.Exception):
         return True
-    mark = item.stash.get(skipping.xfailed_key, None)
     if not mark:
         return False
     raises = mark.raises
@@ -55,6 +71,8 @@ def is_expected_failure(item: Any, error: BaseException) -> bool:
 
 
 def shows_xfail_tracebacks(config: pytest.Config) -> bool:
+    if config.getoption("runxfail", False):
+        return True
     if hasattr(config.option, "xfail_tb"):
         return bool(config.option.xfail_tb)
     return not set("xaA").isdisjoint(config.getoption("reportchars", ""))  # before pytest 8.3

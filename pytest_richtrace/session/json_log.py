@@ -1,14 +1,23 @@
 """Write one line of JSON for each failure, as it happens."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pytest
 
 from pytest_richtrace.model import limits
 from pytest_richtrace.model.records import Trace
 from pytest_richtrace.model.text import bounded
-from pytest_richtrace.pristine import PlainImports, real
+from pytest_richtrace.pristine import Later, real
 from pytest_richtrace.session.options import Options
+
+if TYPE_CHECKING:
+    from pytest_richtrace.capture import search
+    from pytest_richtrace.render import json_format
+    from pytest_richtrace.session import longrepr
+else:
+    search = Later("pytest_richtrace.capture.search")
+    json_format = Later("pytest_richtrace.render.json_format")
+    longrepr = Later("pytest_richtrace.session.longrepr")
 
 
 class JsonLog:
@@ -40,13 +49,9 @@ class JsonLog:
             terminalreporter.write_line(self._problem, red=True)
 
     def _line(self, report: Any) -> str:
-        with PlainImports():
-            from pytest_richtrace.capture.search import masked_alone
-            from pytest_richtrace.render.json_format import to_json
-            from pytest_richtrace.session.longrepr import trace_of
-        trace, text = trace_of(report.longrepr), None
+        trace, text = longrepr.trace_of(report.longrepr), None
         if trace is None:
             trace = Trace(self._settings.root)
-            text = masked_alone(bounded(report.longreprtext, limits.MESSAGE), self._settings)
+            text = search.masked_alone(bounded(report.longreprtext, limits.MESSAGE), self._settings)
         phase = report.when if report.when in ("collect", "setup", "call", "teardown") else "crash"
-        return to_json(trace, test=report.nodeid, phase=phase, text=text)
+        return json_format.to_json(trace, test=report.nodeid, phase=phase, text=text)

@@ -1,7 +1,7 @@
 """A trace in the shape that pytest and its plugins expect of `report.longrepr`."""
 
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from _pytest._code.code import (
     ExceptionChainRepr,
@@ -12,13 +12,20 @@ from _pytest._code.code import (
 )
 from _pytest.reports import CollectErrorRepr
 
-from pytest_richtrace.backtrace import Backtrace
-from pytest_richtrace.capture.last_resort import describe_fault
 from pytest_richtrace.format import format_trace
 from pytest_richtrace.model.records import Trace, own_frames
+from pytest_richtrace.pristine import Later
 from pytest_richtrace.render.view import View
 from pytest_richtrace.session.crash_line import crash_line, headline
-from pytest_richtrace.session.edits import Change, Entries, hide_removed, with_message
+
+if TYPE_CHECKING:
+    from pytest_richtrace import backtrace as api
+    from pytest_richtrace.capture import last_resort
+    from pytest_richtrace.session import edits
+else:
+    api = Later("pytest_richtrace.backtrace")
+    last_resort = Later("pytest_richtrace.capture.last_resort")
+    edits = Later("pytest_richtrace.session.edits")
 
 _BETWEEN = {
     "cause": "The above exception was the direct cause of the following exception:",
@@ -49,8 +56,8 @@ class ErrorTraceback(ReprTraceback):
         self.extraline, self.style = None, "short"
 
     @cached_property
-    def _entries(self) -> Entries:
-        return Entries(self._trace, self._output.view)
+    def _entries(self) -> "edits.Entries":
+        return edits.Entries(self._trace, self._output.view)
 
     @cached_property
     def reprentries(self) -> list[ReprEntry]:  # type: ignore[override]
@@ -60,7 +67,7 @@ class ErrorTraceback(ReprTraceback):
     def was_handled(self) -> bool:
         return "reprentries" in vars(self) or self.extraline is not None
 
-    def read_back(self) -> tuple[Trace, list[Change]]:
+    def read_back(self) -> tuple[Trace, list[tuple[str, str]]]:
         if not self.was_handled:
             return self._trace, []
         trace, changes = self._entries.read_back(self.reprentries)
@@ -70,7 +77,7 @@ class ErrorTraceback(ReprTraceback):
 
     def toterminal(self, tw: Any) -> None:
         # Reached when a plugin, such as pytest-check, has moved us into a chain of its own.
-        tw.line(safely_formatted(hide_removed(*self.read_back()), self._output.view_for(tw)))
+        tw.line(safely_formatted(edits.hide_removed(*self.read_back()), self._output.view_for(tw)))
 
 
 class Failure(ExceptionChainRepr):
@@ -102,36 +109,35 @@ class Failure(ExceptionChainRepr):
         return hash(self.identity)
 
     @property
-    def backtrace(self) -> Backtrace:
+    def backtrace(self) -> "api.Backtrace":
         """The failure's frozen backtrace."""
-        return Backtrace._from_trace(self.trace() or self._trace)
+        return api.Backtrace._from_trace(self.trace() or self._trace)
 
     def trace(self) -> Trace | None:
         """Return the trace with all edits applied; None if others' tracebacks were put in."""
-        links = [(self.reprtraceback, self.reprcrash)]
-        links += [(traceback, crash) for traceback, crash, _ in reversed(self.chain[:-1])]
-        if len(links) == len(self._offered) and all(
-            traceback is offered and crash and crash.message == message and not offered.was_handled
-            for (traceback, crash), (offered, message) in zip(
-                links, self._offered.items(), strict=True
-            )
-        ):
+        links = [(self.reprtraceback, self.reprcrash), *[link[:2] for link in self.chain[-2::-1]]]
+        untouched = [
+            (traceback, crash.message)
+            for traceback, crash in links
+            if crash and isinstance(traceback, ErrorTraceback) and not traceback.was_handled
+        ]
+        if len(untouched) == len(links) and untouched == list(self._offered.items()):
             return self._trace
 
         traces, changes = [], []
         for traceback, crash in links:
             if not isinstance(traceback, ErrorTraceback) or traceback not in self._offered:
                 return None
-            trace, edits = traceback.read_back()
+            trace, edited = traceback.read_back()
             before, error = self._offered[traceback], trace.exception
             if crash and crash.message != before and error and traceback._trace.exception:
-                edits.append((before, crash.message))
+                edited.append((before, crash.message))
                 if error.message == traceback._trace.exception.message:
-                    trace = trace._replace(exception=with_message(error, crash.message))
+                    trace = trace._replace(exception=edits.with_message(error, crash.message))
             traces.append(trace)
-            changes += edits
+            changes += edited
         top, *causes = [trace.exception for trace in traces if trace.exception]
-        return hide_removed(
+        return edits.hide_removed(
             traces[0]._replace(exception=top._replace(causes=tuple(causes))), changes
         )
 
@@ -177,7 +183,7 @@ class ImportFailure(CollectErrorRepr):
     longrepr = property(__str__)
 
     @property
-    def backtrace(self) -> Backtrace:
+    def backtrace(self) -> "api.Backtrace":
         return self.failure.backtrace
 
     def toterminal(self, out: Any) -> None:
@@ -208,7 +214,7 @@ def trace_of(longrepr: object) -> Trace | None:
     if failure := failure_of(longrepr):
         return failure.trace()
     trace, text = getattr(longrepr, "richtrace", (None, ""))
-    return trace and hide_removed(trace, list(zip(text, _all_text(longrepr), strict=True)))
+    return trace and edits.hide_removed(trace, list(zip(text, _all_text(longrepr), strict=True)))
 
 
 def _all_text(longrepr: Any) -> tuple[str, str]:
@@ -222,4 +228,6 @@ def safely_formatted(trace: Trace, view: View) -> str:
         assert trace.exception
         frames = own_frames(trace.exception.frames)
         places = [f"\tfrom {frame.path}:{frame.lineno}:in '{frame.label}'" for frame in frames]
-        return view.fit("\n".join([headline(trace.exception), *places, describe_fault(fault)]))
+        return view.fit(
+            "\n".join([headline(trace.exception), *places, last_resort.describe_fault(fault)])
+        )

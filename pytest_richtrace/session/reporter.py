@@ -4,9 +4,9 @@ import sys
 import threading
 from collections.abc import Generator
 from contextlib import AbstractContextManager
-from functools import cached_property
-from types import FrameType
-from typing import Any
+from functools import partial
+from types import FrameType, TracebackType
+from typing import TYPE_CHECKING, Any
 
 import pytest
 from _pytest.config import ConftestImportFailure
@@ -14,17 +14,25 @@ from _pytest.config import ConftestImportFailure
 from pytest_richtrace.capture import objects
 from pytest_richtrace.capture.entries import walk
 from pytest_richtrace.capture.errors import ErrorRecorder
-from pytest_richtrace.capture.last_resort import plain_trace
+from pytest_richtrace.capture.messages import field
 from pytest_richtrace.capture.recorder import Recorder
 from pytest_richtrace.model import limits
-from pytest_richtrace.model.records import Thread, Trace
+from pytest_richtrace.model.records import Trace
 from pytest_richtrace.model.settings import RunningTest
-from pytest_richtrace.model.text import one_line
-from pytest_richtrace.pristine import PlainImports
+from pytest_richtrace.pristine import Later
 from pytest_richtrace.render.view import Theme, highlighter, view_of
 from pytest_richtrace.session import items
 from pytest_richtrace.session.longrepr import Failure, ImportFailure, Output, attach, message_alone
 from pytest_richtrace.session.options import Options
+
+if TYPE_CHECKING:
+    from pytest_richtrace.capture import last_resort, snapshot
+    from pytest_richtrace.session import summary, transport
+else:
+    last_resort = Later("pytest_richtrace.capture.last_resort")
+    snapshot = Later("pytest_richtrace.capture.snapshot")
+    summary = Later("pytest_richtrace.session.summary")
+    transport = Later("pytest_richtrace.session.transport")
 
 
 class Reporter:
@@ -40,6 +48,8 @@ class Reporter:
         self._form = config.getoption("tbstyle", "auto")
         self._theme = Theme(*theme)
         self.output = Output(view_of(self.settings, self._theme), self._form == "line")
+        self._shows_xfails = items.shows_xfail_tracebacks(config)
+        self._fixture_traces: dict[tuple[int, int], Trace] = {}
         self._latest: Failure | None = None
         self._timeout: tuple[Recorder, Trace] | None = None
 
@@ -105,57 +115,63 @@ class Reporter:
 
     def _trace(self, node: Any, error: BaseException, excinfo: Any, *, seen: bool = True) -> Trace:
         try:
-            if items.is_expected_failure(node, error) and not items.shows_xfail_tracebacks(
-                self._config
-            ):
-                recorder = Recorder(self.settings, items.running_test(node), None)
-                return self._record(recorder, Trace(self.settings.root), error, excinfo)
-            recorder, trace = self._timeout or (
-                self._recorder(items.running_test(node), seen=seen),
-                Trace(self.settings.root),
-            )
-            return self._record(recorder, trace, error, excinfo)
+            links = self._links(error, excinfo)
+            if links and (known := self._fixture_traces.get((id(error), id(links[0])))):
+                return known
+            test = items.running_test(node)
+            if not self._shows_xfails and items.is_expected_failure(node, error):
+                return self._record(
+                    Recorder(self.settings, test, None), None, error, excinfo, links
+                )
+            recorder, beside = self._timeout or (self._recorder(test, seen=seen), None)
+            trace = self._record(recorder, beside, error, excinfo, links)
+            if links and test.kinds.get(id(links[0].tb_frame.f_code)) == "fixture":
+                # pytest raises a shared fixture's error again for each test that uses it.
+                key = id(error), id(links[0])
+                if items.until_fixture_drops(
+                    node, error, partial(self._fixture_traces.pop, key, None)
+                ):
+                    self._fixture_traces[key] = trace
+            return trace
         except Exception as fault:
-            return plain_trace(error, self.settings, fault)
+            return last_resort.plain_trace(error, self.settings, fault)
+
+    def _links(self, error: BaseException, excinfo: Any) -> list[TracebackType]:
+        # A conftest may have cut or filtered `excinfo.traceback`.
+        if (edited := getattr(excinfo, "_traceback", None)) is not None:
+            return [entry._rawentry for entry in edited]
+        start = field(error, "__traceback__") if excinfo is None else excinfo.tb
+        return walk(start, from_runner=self.settings.full_trace)
 
     def _record(
-        self, recorder: Recorder, trace: Trace, error: BaseException, excinfo: Any
+        self,
+        recorder: Recorder,
+        beside: Trace | None,
+        error: BaseException,
+        excinfo: Any,
+        links: list[TracebackType],
     ) -> Trace:
         def info_of(raised: BaseException) -> object:
-            known = excinfo and raised is excinfo.value
+            known = excinfo is not None and raised is excinfo.value
             return excinfo if known else pytest.ExceptionInfo.from_exception(raised)
 
         errors = ErrorRecorder(recorder, info_of)
-        links = None
-        if excinfo is not None:
-            # A conftest may have cut or filtered `excinfo.traceback`.
-            edited = getattr(excinfo, "_traceback", None)
-            links = walk(excinfo.tb) if edited is None else [entry._rawentry for entry in edited]
         exception = errors.record(error, links)
-        threads: list[Thread] = []
-        more = 0
-        for thread, raised in list(self._thread_errors):
-            if len(threads) == limits.THREADS:
-                more += 1
-            elif not errors.has_seen(raised):
-                name = objects.stored(thread).get("_name")
-                name = one_line(name[:200]) if type(name) is str else "<unknown>"
-                recorder.annotator.texts.append(name)
-                threads.append(Thread("thread", (name,), exception=errors.record(raised)))
-        return recorder.finish(
-            Trace(
-                *(trace.root, exception, (), (*threads, *trace.threads)),
-                *(trace.more_threads + more, trace.deadlocks),
-            )
+        trace = (
+            beside._replace(exception=exception) if beside else Trace(self.settings.root, exception)
         )
+        if self._thread_errors:
+            unseen = [each for each in self._thread_errors if not errors.has_seen(each[1])]
+            raised = [errors.of_thread(*each) for each in unseen[: limits.THREADS]]
+            more = trace.more_threads + len(unseen) - len(raised)
+            trace = trace._replace(threads=(*raised, *trace.threads), more_threads=more)
+        return recorder.finish(trace)
 
     def timed_out(self, item: pytest.Item, frame: FrameType | None) -> None:
         """Keep the other threads and the tasks as they stand, for the report that is to come."""
-        with PlainImports():
-            from pytest_richtrace.capture.snapshot import snapshot
         recorder = self._recorder(items.running_test(item), seen=True)
         recorder.guard.may_run_code = False  # the other threads may hold what it needs
-        self._timeout = recorder, snapshot(recorder, threading.get_ident(), frame)
+        self._timeout = recorder, snapshot.snapshot(recorder, threading.get_ident(), frame)
         recorder.guard.may_run_code = True
 
     def logged(self, report: Any) -> None:
@@ -171,23 +187,14 @@ class Reporter:
         self._latest = self._timeout = None
 
     def pack(self, report: Any, data: dict[str, Any]) -> None:
-        self._transport.pack(report, data)
+        transport.pack(report, data)
 
     def unpack(self, data: dict[str, Any]) -> Generator[None, Any, Any]:
-        return self._transport.unpack(data, self.output)  # type: ignore[no-any-return]
-
-    @cached_property
-    def _transport(self) -> Any:
-        with PlainImports():
-            from pytest_richtrace.session import transport
-        return transport
+        return transport.unpack(data, self.output)
 
     def summarising(self, terminal: Any) -> AbstractContextManager[None]:
-        with PlainImports():
-            from pytest_richtrace.session.summary import summarising
-        return summarising(
-            terminal, self.output, fold=self._options.fold and self._form not in ("line", "no")
-        )
+        fold = self._options.fold and self._form not in ("line", "no")
+        return summary.summarising(terminal, self.output, fold=fold)
 
 
 def _is_left_to_pytest(error: BaseException) -> bool:

@@ -21,9 +21,13 @@ def summarising(reporter: Any, output: Output, *, fold: bool) -> Iterator[None]:
     for name, outcome in _SECTIONS.items():
         if hasattr(reporter, name):
             state[name] = partial(_print, reporter, getattr(reporter, name), outcome, output, fold)
+    # pytest asks the system for the width again for every heading and summary line.
+    writer = reporter._tw
+    width, writer._terminal_width = writer._terminal_width, writer.fullwidth
     try:
         yield
     finally:
+        writer._terminal_width = width
         for name in _SECTIONS:
             state.pop(name, None)
         state.update(before)

@@ -1,0 +1,20 @@
+"""A cached property without the lock that makes `functools`' slow on Python 3.11."""
+
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from functools import cached_property as once
+else:
+
+    class once:
+        def __init__(self, compute):
+            self._compute, self._name = compute, compute.__name__
+
+        def __get__(self, instance, owner=None):
+            if instance is None:
+                return self
+            value = instance.__dict__[self._name] = self._compute(instance)
+            return value
+
+
+__all__ = ["once"]
