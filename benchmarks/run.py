@@ -26,8 +26,8 @@ FLOOR = ("-p", "floor")
 
 
 class Bench:
-    def __init__(self, folder, rounds):
-        self.folder, self.rounds = folder, rounds
+    def __init__(self, folder, rounds, with_pytest):
+        self.folder, self.rounds, self.with_pytest = folder, rounds, with_pytest
         self.ours = self._environment("with", str(HERE.parent))
         self.theirs = self._environment("without")
 
@@ -97,11 +97,20 @@ def times(ratios):
     return [f"{ratio:.2f}x" for ratio in ratios]
 
 
-def failing(bench, with_pytest=True):
+def failing(bench):
     header("Suite", "Floor", "ruby", "verbose", "pytest", "`--tb=native`")
+    _failing(bench, distinct=False, with_pytest=bench.with_pytest)
+
+
+def distinct(bench):
+    header("Suite, a function for each test", "Floor", "ruby", "verbose")
+    _failing(bench, distinct=True, with_pytest=False)
+
+
+def _failing(bench, *, distinct, with_pytest):
     table = []
     for name, suite in suites.MAIN.items():
-        folder = bench.project(suite())
+        folder = bench.project(suite(distinct=distinct))
         floor, ratios = bench.ratios(folder)
         if with_pytest:
             stock = bench.best(folder, [(bench.theirs, ()), (bench.theirs, ("--tb=native",))], 1)
@@ -151,8 +160,8 @@ def passing(bench):
 def growth(bench):
     header("Run", "Floor", "ruby", "verbose", "Extra memory, ruby", "verbose")
     for name, files in [
-        ("1,000 failures", suites.parametrized(1_000)),
-        ("10,000 failures", suites.parametrized(10_000)),
+        ("1,000 failures", suites.many(1_000)),
+        ("10,000 failures", suites.many(10_000)),
         ("300 failures in a 5,000-line file", suites.one_big_file(5_000)),
         ("300 failures in a 50,000-line file", suites.one_big_file(50_000)),
     ]:
@@ -168,7 +177,9 @@ def calls(bench):
     subprocess.run([bench.ours, HERE / "calls.py", bench.project(suites.deep())], check=True)
 
 
-SECTIONS = {section.__name__: section for section in (failing, features, passing, growth, calls)}
+SECTIONS = {
+    section.__name__: section for section in (failing, distinct, features, passing, growth, calls)
+}
 
 
 def main():
@@ -180,12 +191,9 @@ def main():
     if unknown := set(arguments.sections) - set(SECTIONS):
         parser.error(f"no such section: {', '.join(unknown)}")
     with tempfile.TemporaryDirectory() as folder:
-        bench = Bench(Path(folder), arguments.rounds)
+        bench = Bench(Path(folder), arguments.rounds, not arguments.skip_pytest)
         for name in arguments.sections or SECTIONS:
-            if name == "failing":
-                failing(bench, not arguments.skip_pytest)
-            else:
-                SECTIONS[name](bench)
+            SECTIONS[name](bench)
 
 
 if __name__ == "__main__":

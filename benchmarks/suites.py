@@ -1,10 +1,14 @@
 """Generate the failing projects that the benchmark runs. Each is a dict of file names to text."""
 
 
-def _tests(count, body, head="", marks=""):
-    """One function per test, so that no two tests fail or call from the same place."""
+def _tests(count, body, head="", marks="", *, distinct=False):
+    """One parametrized test or, if `distinct`, a function each: no two then share a call site."""
     body = "".join(f"    {line}\n" for line in body.splitlines())
-    return head + "".join(f"\n\n{marks}def test_{n}():\n    n = {n}\n{body}" for n in range(count))
+    head = f"import pytest\n{head}"
+    if distinct:
+        tests = (f"\n\n{marks}def test_{n}():\n    n = {n}\n{body}" for n in range(count))
+        return head + "".join(tests)
+    return f"{head}\n\n{marks}@pytest.mark.parametrize('n', range({count}))\ndef test_n(n):\n{body}"
 
 
 def _layers(frames, lines, prefix="layer"):
@@ -16,21 +20,22 @@ def _layers(frames, lines, prefix="layer"):
         head = "" if last else f"import {prefix}{level + 1}\n"
         call = "order['price'] / count" if last else f"{prefix}{level + 1}.step(order, count)"
         files[f"{prefix}{level}.py"] = (
-            f"{head}{filler}def step(order, count):\n    label = 'level {level}'\n    return {call}\n"
+            f"{head}{filler}def step(order, count):\n"
+            f"    label = 'level {level}'\n    return {call}\n"
         )
     return files
 
 
-def asserts(count=1000):
-    return {"test_suite.py": _tests(count, "total = n * 2\nassert total == -1")}
+def asserts(count=1000, **form):
+    return {"test_suite.py": _tests(count, "total = n * 2\nassert total == -1", **form)}
 
 
 def passing(count=1000):
     return {"test_suite.py": _tests(count, "assert n >= 0")}
 
 
-def deep(count=100, lines=1200):
-    tests = _tests(count, "layer0.step({'price': n, 'sku': 'a1'}, 0)", "import layer0\n")
+def deep(count=100, lines=1200, **form):
+    tests = _tests(count, "layer0.step({'price': n, 'sku': 'a1'}, 0)", "import layer0\n", **form)
     return {"test_suite.py": tests, **_layers(19, lines)}
 
 
@@ -39,16 +44,12 @@ def one_big_file(lines, count=300):
     return {"test_suite.py": tests, **_layers(1, lines)}
 
 
-def parametrized(count):
-    return {
-        "test_suite.py": "import layer0, pytest\n\n\n"
-        f"@pytest.mark.parametrize('n', range({count}))\n"
-        "def test_step(n):\n    layer0.step({'price': n}, 0)\n",
-        **_layers(5, 200),
-    }
+def many(count):
+    tests = _tests(count, "layer0.step({'price': n}, 0)", "import layer0\n")
+    return {"test_suite.py": tests, **_layers(5, 200)}
 
 
-def chains(count=300):
+def chains(count=300, **form):
     head = """
 def parse(text):
     try:
@@ -67,19 +68,20 @@ def parse_all(texts):
     raise ExceptionGroup("bad rows", errors)
 """
     body = "parse(f'row {n}') if n % 2 else parse_all(['a', 'b', str(n) + 'c'])"
-    return {"test_suite.py": _tests(count, body, head)}
+    return {"test_suite.py": _tests(count, body, head, **form)}
 
 
-def libraries(count=300):
+def libraries(count=300, **form):
     head = "import configparser, json, ipaddress\n"
     body = (
-        "[lambda: json.loads('{\"a\": [1, %d,]' % n), lambda: ipaddress.ip_network(f'10.0.0.{n}/8x'),\n"
+        "[lambda: json.loads('{\"a\": [1, %d,]' % n),\n"
+        " lambda: ipaddress.ip_network(f'10.0.0.{n}/8x'),\n"
         " lambda: configparser.ConfigParser().get('section', str(n))][n % 3]()"
     )
-    return {"test_suite.py": _tests(count, body, head)}
+    return {"test_suite.py": _tests(count, body, head, **form)}
 
 
-def huge_locals(count=200):
+def huge_locals(count=200, **form):
     head = """
 ROWS = [{"id": n, "name": f"row {n}"} for n in range(50_000)]
 INDEX = {f"term{n}": n for n in range(100_000)}
@@ -89,25 +91,29 @@ TEXT = "lorem ipsum " * 100_000
 def rank(rows, index, text, n):
     return len(rows) / (index["term0"] * len(text))
 """
-    return {"test_suite.py": _tests(count, "rank(ROWS, INDEX, TEXT, n)", head)}
+    return {"test_suite.py": _tests(count, "rank(ROWS, INDEX, TEXT, n)", head, **form)}
 
 
-def recursion(count=100):
+def recursion(count=100, **form):
     head = "def ping(n):\n    return pong(n + 1)\n\n\ndef pong(n):\n    return ping(n + 1)\n"
-    return {"test_suite.py": _tests(count, "ping(n)", head)}
+    return {"test_suite.py": _tests(count, "ping(n)", head, **form)}
 
 
-def broken_fixture(count=500):
+def broken_fixture(count=500, **form):
     conftest = (
         "import layer0, pytest\n\n\n@pytest.fixture(scope='session', autouse=True)\n"
         "def database():\n    return layer0.step({'price': 1}, 0)\n"
     )
-    return {"conftest.py": conftest, "test_suite.py": _tests(count, "pass"), **_layers(19, 200)}
+    return {
+        "conftest.py": conftest,
+        "test_suite.py": _tests(count, "pass", **form),
+        **_layers(19, 200),
+    }
 
 
-def xfails(count=500):
+def xfails(count=500, **form):
     tests = _tests(
-        count, "layer0.step({'price': n}, 0)", "import layer0, pytest\n", "@pytest.mark.xfail\n"
+        count, "layer0.step({'price': n}, 0)", "import layer0\n", "@pytest.mark.xfail\n", **form
     )
     return {"test_suite.py": tests, **_layers(5, 200)}
 
@@ -120,7 +126,8 @@ def all_different(count=300):
         f"    return total / order['rate']\n\n\n"
         for n in range(count)
     )
-    tests = _tests(count, "getattr(rules, f'outer_{n}')({'price': 2, 'rate': 0})", "import rules\n")
+    body = "getattr(rules, f'outer_{n}')({'price': 2, 'rate': 0})"
+    tests = _tests(count, body, "import rules\n", distinct=True)
     return {"test_suite.py": tests, "rules.py": code}
 
 

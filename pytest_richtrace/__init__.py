@@ -3,9 +3,16 @@
 PYTEST_DONT_REWRITE
 """
 
+import sys
+from importlib.machinery import PathFinder
 from typing import TYPE_CHECKING
 
-from pytest_richtrace.pristine import PlainImports
+# pytest's assertion rewriter would compile this on every run that cannot write its cache.
+sys.meta_path.insert(0, PathFinder)
+try:
+    from pytest_richtrace.pristine import PlainImports
+finally:
+    sys.meta_path.remove(PathFinder)
 
 if TYPE_CHECKING:
     from pytest_richtrace.backtrace import (

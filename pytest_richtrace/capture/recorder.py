@@ -66,8 +66,7 @@ class Recorder:
         """Return the trace with its secrets masked."""
         if not self.secrets.enabled:
             return trace
-        self.search.add(list(self.test.arguments.items()))
-        self.search.run()
+        self.search.run(self.test.arguments.items())
         written = self.annotator
         return self.secrets.mask_trace(
             trace, written.texts + written.verbose_texts, written.sources

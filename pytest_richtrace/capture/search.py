@@ -50,6 +50,7 @@ class Search:
         self._secrets = secrets
         self._holders: list[tuple[Any, int, int]] = []  # each with its kind and secrecy
         self._seen: dict[int, object] = {}
+        self._variables: list[tuple[str, Any]] = []  # of the project's frames
         self._frames = 0
 
     def add(self, pairs: Pairs, outer: int = NO, most: int = _NAMESPACE) -> None:
@@ -60,22 +61,23 @@ class Search:
         levels = secrets.levels
         for name, value in pairs:
             cls = type(value)
-            if value is None or (cls is int and -99_999 <= value <= 99_999):
+            if (cls is int and -99_999 <= value <= 99_999) or value is None:
                 continue
             if type(name) is not str:
                 name = name.decode("latin-1") if type(name) is bytes else ""
             secrecy = secrets.level(name, outer) if outer else levels[name]
-            if cls is str and not secrecy and len(value) < 12:
+            if not secrecy and ((cls is str and len(value) < 12) or id(value) in seen):
                 continue
             kind = _DICT if cls is dict else _kind(cls)
             if kind == _TEXT:
+                seen[id(value)] = value
                 secrets.consider(
                     secrecy, objects.plain_text(value, limits.MESSAGE if secrecy else 2000)
                 )
             elif kind == _NUMBER:
                 if secrecy == SURE and value.bit_length() < 1000:
                     secrets.add(str(value))
-            elif kind and (secrecy or (kind <= most and id(value) not in seen)):
+            elif kind and (secrecy or kind <= most):
                 seen[id(value)] = value
                 self._holders.append((value, kind, secrecy))
 
@@ -86,17 +88,17 @@ class Search:
             self.add(list(scope.items()), NO, _OBJECT if self._frames <= 2 else _SEQUENCE)
             return
         if scope is not module:
-            self.add(list(scope.items()))
-        if not self._secrets.enabled or type(module) is not dict:
+            self._variables += scope.items()
+        if type(module) is not dict:
             return
         state = len(module), self._secrets.levels
         if owner.searched_state != state:
             owner.searched_state, owner.searched_globals = state, self._globals(owner, module)
         if owner.searched_globals:
-            self.add([(name, module.get(name)) for name in owner.searched_globals])
+            self._variables += [(name, module.get(name)) for name in owner.searched_globals]
 
     def _globals(self, owner: Code, module: dict[str, Any]) -> list[str]:
-        """Return the globals to search: those that the code reads, and the module's notable ones."""
+        """Return the globals that the code reads, and the module's notable ones."""
         used = owner.code.co_names
         # A class or a module matters only to code that names a secret attribute.
         most = _NAMESPACE if any(map(self._secrets.levels.__getitem__, used)) else _OBJECT
@@ -117,7 +119,10 @@ class Search:
         ]
         return self._secret_names(module) + holders[:20]
 
-    def run(self) -> None:
+    def run(self, arguments: Pairs = ()) -> None:
+        from_libraries, self._holders = self._holders, []
+        self.add([*self._variables, *arguments])
+        self._holders += from_libraries
         for secret in environment_secrets(self._secrets.extra_names):
             self._secrets.add(secret)
         budget = limits.SEARCH_VALUES

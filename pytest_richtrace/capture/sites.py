@@ -1,6 +1,7 @@
 """Everything that is the same each time a given instruction is on a stack, computed once."""
 
 import re
+from collections import deque
 from types import CodeType, FrameType, TracebackType
 from typing import Any
 
@@ -16,6 +17,7 @@ from pytest_richtrace.model.once import once
 from pytest_richtrace.model.records import Frame
 from pytest_richtrace.model.text import one_line
 
+_TRIAL = 96
 _CALLED = re.compile(r"(?:\w+\.)*(\w+)\(")
 
 
@@ -148,6 +150,8 @@ class Site:
 
 
 _codes: dict[int, Code] = {}
+_seen_before: set[int] = set()
+_on_trial: deque[int] = deque()
 runner_codes: dict[int, CodeType] = {}
 
 
@@ -166,13 +170,28 @@ def _new_site(frame: FrameType, lasti: int, lineno: int | None) -> Site:
     code = frame.f_code
     owner = _codes.get(id(code))
     if owner is None:
-        if len(_codes) >= limits.CACHE_ENTRIES:
-            _codes.clear()
-            runner_codes.clear()
-        owner = _codes[id(code)] = Code(code, files.module_from(frame.f_globals))
+        owner = Code(code, files.module_from(frame.f_globals))
+        _admit(owner)
     instruction = instruction_at(code, lasti)
     if lineno and lineno > 0 and lineno != instruction.lineno:
         # A traceback made by hand or by an extension: only its line number is real.
         return Site(owner, lasti, Instruction("", None, lineno, None))
     site = owner.sites[lasti] = Site(owner, lasti, instruction)
     return site
+
+
+def _admit(owner: Code) -> None:
+    """Cache code for good only at its second coming.
+
+    Most test functions fail once, and their syntax trees would slow every garbage collection.
+    """
+    if len(_codes) + len(_seen_before) >= limits.CACHE_ENTRIES:
+        for cache in (_codes, _seen_before, runner_codes):
+            cache.clear()
+    key = id(owner.code)
+    _codes[key] = owner
+    if key not in _seen_before:
+        _seen_before.add(key)
+        _on_trial.append(key)
+        if len(_on_trial) > _TRIAL:
+            _codes.pop(_on_trial.popleft(), None)

@@ -85,7 +85,7 @@ def _block_end(lines: list[str], first: int, last: int) -> int:
     return last
 
 
-@lru_cache(64)
+@lru_cache(8)
 def _parse_block(source: Source, first: int, last: int) -> tuple[list[ast.stmt], int, bool] | None:
     text = "\n".join(source.lines[first - 1 : last])
     if not _indent(source.lines[first - 1]):

@@ -3,7 +3,7 @@
 import os
 import threading
 from collections.abc import Callable, Generator
-from functools import cached_property, partial
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import pytest
@@ -39,7 +39,7 @@ def start(config: pytest.Config) -> None:
         if config.getoption("dist", "no") != "no" or hasattr(config, "workerinput"):
             from pytest_richtrace.session.workers import plugin_for
 
-            register(plugin_for(config, None if options.pytest_form else lambda: hooks.reporter))
+            register(plugin_for(config, None if options.pytest_form else hooks.reporter))
         if options.json_path and not hasattr(config, "workerinput"):
             from pytest_richtrace.session.json_log import JsonLog
 
@@ -51,7 +51,7 @@ def start(config: pytest.Config) -> None:
         if config.pluginmanager.has_plugin("timeout"):
             from pytest_richtrace.session.timeouts import Timeouts
 
-            register(Timeouts(config, lambda: hooks.reporter))
+            register(Timeouts(config, hooks.reporter))
 
 
 class Header:
@@ -74,23 +74,23 @@ class Hooks:
         self._item: pytest.Item | None = None
         self._thread_errors: list[tuple[Any, BaseException]] = []
         self._thread_hook: Callable[[Any], object] | None = None
-        self._failed = False
+        self._reporter: Reporter | None = None
         outer = current.settings, current.test
         current.settings, current.test = options.settings, self._running_test
         config.add_cleanup(partial(_restore, *outer))
 
-    @cached_property
     def reporter(self) -> "Reporter":
-        with PlainImports():
-            from pytest_richtrace.session.reporter import Reporter
-        self._failed = True
-        return Reporter(self._config, self._options, self._theme, self._thread_errors)
+        if self._reporter is None:
+            with PlainImports():
+                from pytest_richtrace.session.reporter import Reporter
+            self._reporter = Reporter(self._config, self._options, self._theme, self._thread_errors)
+        return self._reporter
 
     def _running_test(self) -> RunningTest:
-        return self.reporter.running_test(self._item)
+        return self.reporter().running_test(self._item)
 
     def _represent(self, node: Any, *arguments: Any, **keywords: Any) -> Any:
-        return self.reporter.represent(node, *arguments, **keywords)
+        return self.reporter().represent(node, *arguments, **keywords)
 
     def watch_threads(self) -> None:
         previous = threading.excepthook
@@ -106,7 +106,7 @@ class Hooks:
 
     def pytest_sessionstart(self) -> None:
         if self._theme != (None, "dark"):
-            self.reporter.check_theme()
+            self.reporter().check_theme()
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtestloop(self) -> Generator[None, object, object]:
@@ -129,8 +129,8 @@ class Hooks:
             vars(item).pop("_repr_failure_py", None)
             self._item = None
             self._thread_errors.clear()
-            if self._failed:
-                self.reporter.forget()
+            if self._reporter:
+                self._reporter.forget()
 
     @pytest.hookimpl(wrapper=True, trylast=True)
     def pytest_make_collect_report(self, collector: pytest.Collector) -> Generator[None, Any, Any]:
@@ -140,32 +140,32 @@ class Hooks:
         finally:
             vars(collector).pop("_repr_failure_py", None)
         if report.failed:
-            self.reporter.take_import_error(collector, report)
+            self.reporter().take_import_error(collector, report)
         return report
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
-        if self._failed and report.longrepr:
-            self.reporter.logged(report)
+        if self._reporter and report.longrepr:
+            self._reporter.logged(report)
 
     @pytest.hookimpl(wrapper=True)
     def pytest_report_to_serializable(self, report: Any) -> Generator[None, Any, Any]:
         data = yield
         if data and (data.get("longrepr") or data.get("sections")):
-            self.reporter.pack(report, data)
+            self.reporter().pack(report, data)
         return data
 
     @pytest.hookimpl(wrapper=True)
     def pytest_report_from_serializable(self, data: dict[str, Any]) -> Generator[None, Any, Any]:
         if "richtrace" not in data:
             return (yield)
-        return (yield from self.reporter.unpack(data))
+        return (yield from self.reporter().unpack(data))
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_terminal_summary(self, terminalreporter: Any) -> Generator[None, object, object]:
-        if not self._failed or self._options.pytest_form:
+        if not self._reporter or self._options.pytest_form:
             return (yield)
-        with self.reporter.summarising(terminalreporter):
+        with self.reporter().summarising(terminalreporter):
             return (yield)
 
 
