@@ -34,8 +34,9 @@ def excerpt(
     lines, lineno, span = source.lines, instruction.lineno or 1, instruction.span
     first, last = lineno, span.end_line if span else lineno
     if statement:
-        first, _, last, _ = statement.extent
-        span, carets = statement.narrowed_span or span, not statement.failed_whole
+        first, column, last, _ = statement.extent
+        shares_line = bool(lines[first - 1][:column].strip()) and not statement.is_assert
+        span, carets = statement.narrowed_span or span, shares_line or not statement.failed_whole
     start = max(first, min(lineno - 1, last - limits.STATEMENT_LINES + 1))
     end = min(last, start + limits.STATEMENT_LINES - 1)
     shown = [_marked(n, lines[n - 1], span if carets else None) for n in range(start, end + 1)]

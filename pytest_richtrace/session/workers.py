@@ -72,9 +72,12 @@ class _Controller:
         with PlainImports():
             from pytest_richtrace.capture.crashes import crash_of
             from pytest_richtrace.capture.recorder import Recorder
+            from pytest_richtrace.session.crash_line import crash_line
             from pytest_richtrace.session.longrepr import Failure
         reporter = self._reporter()
         recorder = Recorder(reporter.settings, RunningTest(), None)
         if crash := crash_of(recorder, dump, str(report.longrepr)):
             trace = recorder.finish(Trace(reporter.settings.root, crash))
-            report.longrepr = Failure(trace, reporter.output)
+            line = crash_line(crash)
+            line.message = crash.message  # the short summary stays pytest-xdist's
+            report.longrepr = Failure(trace, reporter.output, line)
