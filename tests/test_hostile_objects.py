@@ -1,0 +1,209 @@
+"""Users' objects cannot hurt the run."""
+
+import signal
+import subprocess
+
+import pytest
+from harness import both_styles
+
+BAD_TEXT = {
+    "exception": ("raise RuntimeError", "raised RuntimeError"),
+    "system_exit": ("raise SystemExit(0)", "raised SystemExit"),
+    "interrupt": ("raise KeyboardInterrupt", "raised KeyboardInterrupt"),
+    "skip": ("pytest.skip()", "raised Skipped"),
+    "pytest_exit": ("pytest.exit('now')", "raised Exit"),
+    "recursion": ("return repr(self)", "raised RecursionError"),
+    "not_text": ("return 5", "raised TypeError"),
+    "loop": ("while True: pass", "timed out"),
+    "sleep": ("time.sleep(3600)", "timed out"),
+    "lock": ("held.acquire()", "timed out"),
+    "stubborn": ("while True:\n            try: time.sleep(9)\n            except BaseException: pass", "timed out"),
+    "huge": ("return 'x' * 50_000_000", "cut"),
+}
+
+
+@pytest.fixture(scope="module")
+def bad_text(new_project):
+    source = "import threading, time, pytest\nheld = threading.Lock()\nheld.acquire()\n"
+    for name, (body, _) in BAD_TEXT.items():
+        source += f"class Bad_{name}(Exception):\n    def __repr__(self):\n        {body}\n"
+        source += "    __str__ = __repr__\n"
+        source += f"def test_repr_{name}():\n    value, good = Bad_{name}(), 42\n    raise OSError('boom')\n"
+        source += f"def test_str_{name}():\n    raise Bad_{name}()\n"
+    return new_project().run("-l", source=source + "def test_later(): pass")
+
+
+@pytest.mark.parametrize("name", BAD_TEXT)
+def test_a_bad_repr_or_str_spoils_only_its_own_line(bad_text, name):
+    report = bad_text.report(f"test_repr_{name}")
+    assert "boom (OSError)" in report
+    assert "good: int = 42" in report
+    assert BAD_TEXT[name][1] in report
+    head = bad_text.report(f"test_str_{name}").splitlines()[0]
+    assert head.endswith(f"(test_it.Bad_{name})")
+    assert BAD_TEXT[name][1] in head
+    assert (bad_text.code, bad_text.counts) == (1, {"failed": 2 * len(BAD_TEXT), "passed": 1})
+
+
+SLOW = """
+    import time
+    class Slow:
+        def __repr__(self):
+            open("entered", "a").write(".")
+            time.sleep(3600)
+"""
+
+
+def test_slow_reprs_share_one_allowance(project):
+    project.write("slow.py", SLOW)
+    source = "from slow import Slow\ndef test_it():\n    a, b, c, d, e, f = (Slow() for _ in 'abcdef')\n    1 / 0"
+    assert "out of time" in project.run("-l", source=source).report("test_it")
+    assert len(project.text("entered")) <= 3
+
+
+def test_off_the_main_thread_a_slow_repr_is_abandoned(project):
+    project.write("slow.py", SLOW)
+    source = """
+        import concurrent.futures, slow, pytest_richtrace
+        def describe(value): return pytest_richtrace.caller_locations(0)[0].variables[0].text
+        def test_it():
+            with concurrent.futures.ThreadPoolExecutor() as pool:
+                assert "timed out" in pool.submit(describe, slow.Slow()).result()
+    """
+    assert project.run(source=source).counts == {"passed": 1}
+
+
+def test_ctrl_c_gets_through(project):
+    project.write(
+        "test_it.py",
+        """
+        import os, signal, time
+        class Interrupted:
+            def __repr__(self):
+                os.kill(os.getpid(), signal.SIGINT)
+                time.sleep(5)
+        def test_first(): value = Interrupted(); 1 / 0
+        def test_second(): open("ran", "w").close()
+        """,
+    )
+    process = subprocess.run(
+        project.command("-l"),
+        cwd=project.folder,
+        env=project.environment(),
+        capture_output=True,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+        check=False,
+    )
+    assert process.returncode == pytest.ExitCode.INTERRUPTED
+    assert not (project.folder / "ran").exists()
+
+
+def test_a_running_timer_is_put_back(project):
+    project.write("slow.py", SLOW)
+    source = """
+        import signal, pytest, slow
+        @pytest.fixture
+        def timer():
+            handler = lambda *_: None
+            signal.signal(signal.SIGALRM, handler)
+            signal.setitimer(signal.ITIMER_REAL, 500)
+            yield
+            assert signal.getsignal(signal.SIGALRM) is handler
+            assert 400 < signal.setitimer(signal.ITIMER_REAL, 0)[0] <= 500
+        def test_it(timer): value = slow.Slow(); 1 / 0
+    """
+    assert project.run("-l", source=source).counts == {"failed": 1}
+
+
+TRAPS = """
+    import collections, dataclasses, datetime, enum, os, sys, pytest
+    def trap(name, result):
+        def method(*arguments):
+            if any("pytest_richtrace" in frame.f_code.co_filename for frame in [sys._getframe(1)]):
+                open("sprung", "a").write(f"{name} from {sys._getframe(1)}\\n")
+            return result(*arguments)
+        return method
+    def trapped(*bases, meta=type):
+        base = bases[0]
+        names = "__eq__ __hash__ __len__ __iter__ __getitem__ __contains__ __getattribute__ __dir__"
+        scope = {name: trap(name, getattr(base, name)) for name in names.split() if getattr(base, name, None)}
+        for name in ("keys", "items", "values", "get", "lower", "partition"):
+            scope[name] = trap(name, lambda *_: None)
+        scope["__bool__"] = trap("__bool__", lambda _: True)
+        scope["__getattr__"] = trap("__getattr__", object.__getattribute__)
+        if base is not type:
+            scope["__class__"] = property(trap("__class__", type))
+        return meta("Trapped", bases, scope)
+    Meta = trapped(type)
+    Plain, Text, Number, Rows, Table, Error, Missing, Group = (
+        trapped(base, meta=Meta)
+        for base in (object, str, int, list, dict, ValueError, KeyError, ExceptionGroup)
+    )
+    def fail(plain: int, text: int, number: str, rows: Plain, table, password, error):
+        keyed = {plain: 1, text: 2, "a": Plain}
+        ordered = collections.OrderedDict(keyed)
+        try:
+            keyed["a"].missing + keyed[text] + rows[0] + table["k"] + plain.size
+        except AttributeError:
+            try:
+                keyed["b"]
+            except KeyError:
+                error.__notes__ = Rows([text, plain])
+                raise Group("group", [error, Missing(text)])
+    def test_it():
+        fail(Plain(), Text("text"), Number(1), Rows([1]), Table(k=1), Text("made-up-7"), Error("boom"))
+"""
+
+
+@both_styles
+def test_nothing_else_of_the_users_runs(project, style):
+    result = project.run(f"--trace-style={style}", "--trace-json=out.jsonl", source=TRAPS)
+    assert "1. boom (" in result.report("test_it")
+    assert not (project.folder / "sprung").exists(), project.text("sprung")
+
+
+def test_the_traps_can_spring(project):
+    project.write("pytest_richtrace_probe.py", "def probe(value): return isinstance(value, int)")
+    project.write("traps.py", TRAPS)
+    project.run(source="import traps, pytest_richtrace_probe as p\ndef test_it(): p.probe(traps.Plain())")
+    assert "__class__" in project.text("sprung")
+
+
+@pytest.mark.parametrize(
+    ("mark", "arguments", "described"),
+    [("xfail", (), False), ("xfail", ("--runxfail",), True), ("x", ("--tb=no",), False)],
+)
+def test_a_report_that_nobody_sees_describes_no_values(project, mark, arguments, described):
+    source = f"""
+        import pytest
+        class Loud:
+            def __repr__(self): open("described", "w").close(); return "loud"
+        @pytest.mark.{mark}
+        def test_it(): value = Loud(); value + 1
+    """
+    project.run("-l", *arguments, source=source)
+    assert (project.folder / "described").exists() == described
+
+
+@pytest.mark.parametrize(
+    ("target", "message"),
+    [
+        ("capture.frames.FrameRecorder.record", "<secret 1> refused"),
+        ("capture.secrets.Secrets.add", "<message withheld"),
+        ("render.ruby.frame_lines", "<secret 1> refused"),
+    ],
+)
+def test_last_resort(project, target, message):
+    source = f"""
+        from unittest import mock
+        mock.patch("pytest_richtrace.{target}", side_effect=IndexError).start()
+        def login(password): raise OSError(password + " refused")
+        def test_it(): login("-".join(["made", "up", "41"]))
+        def test_later(): pass
+    """
+    result = project.run(source=source, may_fault=True)
+    report = result.report("test_it")
+    assert all(part in report for part in (message, "OSError", ":3:in 'login'", ":4:in 'test_it'"))
+    assert report.count("richtrace itself failed (IndexError") == 1
+    assert "made-up-41" not in result.out
+    assert result.counts == {"failed": 1, "passed": 1}

@@ -1,0 +1,91 @@
+"""Seeded random object graphs and exception graphs."""
+
+import re
+
+import pytest
+from harness import both_styles
+
+GRAPHS = """
+    import collections, dataclasses, random, types, pytest
+    SECRET = "".join(["Zq", "81", "made", "up", "55", "Xk"])
+    @dataclasses.dataclass
+    class Data:
+        first: object
+        second: object
+    class Worded:
+        def __init__(self, inner): self.inner = inner
+        def __repr__(self): return f"<{self.inner!r}>"
+    class Broken:
+        def __repr__(self): raise SystemExit
+    def graph(chance):
+        made = [SECRET, f"pre {SECRET} post", SECRET.encode(), 0, None, 10**900, "\\x1b\\0\\ud800" * 99, Broken()]
+        for _ in range(chance.randrange(1, 25)):
+            a, b = chance.choice(made), chance.choice(made)
+            made.append(chance.choice([
+                lambda: [a, b], lambda: (a, b), lambda: {"k": a, SECRET: b}, lambda: Data(a, b),
+                lambda: collections.deque([a]), lambda: types.SimpleNamespace(x=a, y=b),
+                lambda: Worded(a), lambda: OSError(a), lambda: iter([a]), lambda: "y" * chance.randrange(200) + SECRET,
+            ])())
+        for holder in made:
+            if type(holder) is list and chance.random() < 0.3:
+                holder.append(chance.choice(made))
+        return made[::-1]
+    def throw(error, value, depth):
+        if depth: throw(error, value, depth - 1)
+        raise error
+    def errors(chance, values):
+        made = []
+        for _ in range(chance.randrange(1, 40)):
+            if made and chance.random() < 0.3:
+                error = ExceptionGroup(SECRET, chance.choices(made, k=chance.randrange(2, 4)))
+            else:
+                error = chance.choice([ValueError, KeyError, OSError, SyntaxError])(chance.choice(values))
+            if chance.random() < 0.2: error.__notes__ = chance.choice([values[0], values[:2]])
+            try: throw(error, chance.choice(values), chance.randrange(8))
+            except Exception: made.append(error)
+        for error in made:
+            setattr(error, chance.choice(["__cause__", "__context__"]), chance.choice([None, *made]))
+        return made[-1]
+    @pytest.mark.parametrize("seed", range(40))
+    def test_graph(seed):
+        chance, password = random.Random(seed), SECRET
+        first, second, *rest = values = graph(chance)
+        if seed % 10 == 0: return
+        if seed % 2: first[second]["missing"] + None
+        raise errors(chance, values)
+"""
+
+
+@both_styles
+def test_random_graphs(project, style):
+    files = "--junitxml=out.xml", "--trace-json=out.jsonl"
+    result = project.run(f"--trace-style={style}", "--trace-repeats=show", *files, source=GRAPHS)
+    failed = [f"test_graph[{seed}]" for seed in range(40) if seed % 10]
+    assert (result.code, result.counts["failed"], result.counts["passed"]) == (1, 36, 4)
+    assert list(project.junit()) == failed
+    assert max(len(result.report(name).encode()) for name in failed) < 70_000
+    assert re.sub("[\n\t]", "", result.out).isprintable()
+    everything = result.out + project.text("out.xml") + project.text("out.jsonl")
+    assert "<secret 1>" in everything
+    assert not re.findall(".{0,80}(?:Zq81m|up55Xk).{0,80}", everything)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_folding_recursion_loses_no_level(seed):
+    import random
+
+    from pytest_richtrace.model.outline import fold_recursion
+    from pytest_richtrace.model.records import Gap
+
+    chance = random.Random(seed)
+    for _ in range(200):
+        keys = []
+        for _ in range(chance.randrange(1, 5)):
+            keys += chance.choices("abc", k=chance.randrange(1, 5)) * chance.randrange(1, 80)
+        unfolded = []
+        for step in fold_recursion(keys, keys):
+            if isinstance(step, Gap):
+                unfolded += unfolded[-step.period :] * (step.omitted // step.period)
+            else:
+                unfolded.append(step)
+        assert unfolded == keys

@@ -1,0 +1,130 @@
+"""Secrets are masked by default, everywhere, without blinding the reader."""
+
+import re
+
+import pytest
+
+# Each case gets `made`, a secret that stands in no source line.
+LEAKS = {
+    "local": "password = made; raise OSError(made)",
+    "argument": "(lambda api_key: fail(made))(made)",
+    "camel_case": "clientSecret = made; fail(made)",
+    "dict_key": "config = {'db': {'PASSWORD': made}}; fail(made)",
+    "big_dict": "config = dict.fromkeys(map(str, range(900)), 1) | {'secret': made}; fail(made)",
+    "field": "account = types.SimpleNamespace(_password=made); fail(made)",
+    "class_attribute": "config = type('Config', (), {'SECRET_KEY': made})(); fail(made)",
+    "global": "globals()['SERVICE_API_KEY'] = made; fail(made)",
+    "environment": "monkeypatch.setenv('SHOP_TOKEN', made); fail(made)",
+    "environment_url": "monkeypatch.setenv('DB', f'pg://al:{made}@db/x'); fail(made)",
+    "environment_listed": "monkeypatch.setenv('PLAIN', made); del made; assert 'X' in os.environ",
+    "token": "token = made; fail(made)",
+    "bytes": "secret = made.encode(); fail(secret)",
+    "list": "api_keys = [made]; fail(made)",
+    "header_pair": "headers = [(b'authorization', made.encode())]; fail(made)",
+    "url": "fail(f'cannot reach pg://al:{made}@db/x')",
+    "url_elsewhere": "url = f'pg://al:{made}@db/x'; fail(made)",
+    "quoted_in_url": "password = made + '/@'; fail(urllib.parse.quote(password, safe=''))",
+    "bearer": "fail(f'sent Bearer {made}')",
+    "pair_in_text": "fail(f'host=db password={made} port=1')",
+    "escaped": "password = made + '\\\\\\n\\'\"é'; fail(repr(password))",
+    "note": "password = made; error = OSError(); error.add_note(made); raise error",
+    "cause": "password = made; raise OSError from KeyError(made)",
+    "member": "password = made; raise ExceptionGroup('g', [OSError(made)])",
+    "hidden_frame": "hidden(made)",
+    "mark": "password = made\n    with trace_mark(made): 1 / 0",
+    "repr": "password = made; value = Worded(made); 1 / 0",
+    "alone": "password = made; pytest.fail(made, pytrace=False)",
+    "cut_value": "password = made; text = 'x' * 108 + made; text + 1",
+    "assert_equal": "password = made; assert password == 'other'",
+    "assert_shortened": "password = made; assert [made, 1] == [2]",
+    "assert_dict": "assert {'password': made, 'n': 1} == {'password': made, 'n': 2}; password = 1",
+    "assert_skipping": "password = made; assert 'x' * 50 + made + 'a' == 'x' * 50 + made + 'b'",
+    "assert_trailing": "password = made; assert 'a' + made + 'x' * 50 == 'b' + made + 'x' * 50",
+    "assert_lines": "private_key = made + '\\n' + made[::-1]; assert private_key == 'a\\nb'",
+    "unittest": "password = made; unittest.TestCase().assertEqual('x' * 70 + made, 'y' * 70 + made)",
+    "extra_name": "pin_code = made; fail(made)",
+}
+HEAD = """
+import os, types, unittest, urllib.parse, pytest
+from pytest_richtrace import trace_mark
+def fail(text): raise OSError(text)
+def hidden(password): __tracebackhide__ = True; raise OSError(password)
+class Worded:
+    def __init__(self, text): self.text = text
+    def __repr__(self): return f"<{self.text}>"
+def make(number): return "".join(map(chr, [81, 122, 55, 107])) + f"{7919 ** 6 * (number + 1):x}"
+"""
+
+
+@pytest.fixture(scope="module", params=["", "-l", "-l -vv", "--color=yes -n 2"])
+def outputs(new_project, request):
+    project = new_project()
+    tests = [
+        f"def test_{name}(monkeypatch):\n    made = make({number})\n    {body}\n"
+        for number, (name, body) in enumerate(LEAKS.items())
+    ]
+    project.write("test_it.py", (HEAD + "".join(tests)).encode())
+    files = "--junitxml=out.xml", "--trace-json=out.jsonl", "-o", "trace_secret_names=pin_code"
+    result = project.run(*request.param.split(), *files)
+    assert len(project.records()) == len(LEAKS)
+    return result.out + project.text("out.xml") + project.text("out.jsonl")
+
+
+@pytest.mark.parametrize("name", LEAKS)
+def test_no_part_of_a_secret_is_printed(outputs, name):
+    secret = f"Qz7k{7919**6 * (list(LEAKS).index(name) + 1):x}"
+    pieces = [secret[start : start + 8] for start in range(len(secret) - 7)]
+    leaked = [line[:300] for line in outputs.splitlines() if any(piece in line for piece in pieces)]
+    assert not leaked
+
+
+@pytest.mark.parametrize(
+    "assignment",
+    [
+        "token = 'IDENTIFIER'",
+        "token = '+'",
+        "key = 'customer_1234_name'",
+        "cache_key = 'a1b2c3d4e5f6a7b8c9'",
+        "max_tokens = 5",
+        "tokens = ['alpha1beta']",
+        "password = None",
+        "password = ''",
+        "has_password = True",
+        "password_min_length = 12345",
+        "password_file = '/run/keys/db'",
+        "PWD = '/home/shop'",
+        "passed = 'everything'",
+        "author = 'someone42'",
+    ],
+)
+def test_harmless_values_are_shown(formatted, assignment):
+    name, text = assignment.split(" = ")
+    report = formatted(f"def run():\n    {assignment}\n    1 / 0", "verbose")
+    assert re.search(rf"{name}: \w+ = {re.escape(text)}$", report)
+    assert "<secret" not in report
+
+
+@pytest.mark.parametrize("value", ["abc", "password", "postgres", "api_token"])
+def test_a_short_or_common_value_is_masked_by_name_but_not_hunted(formatted, value):
+    source = f"def run():\n    password = {value[::-1]!r}[::-1]\n    raise OSError('bad ' + password)"
+    report = formatted(source)
+    assert f"bad {value} (OSError)" in report
+    assert "password = '<secret 1>'" in report
+
+
+def test_distinct_secrets_get_distinct_masks(project):
+    source = """
+        def test_it():
+            password, old_password = ("-".join(["made", "up", n]) for n in "12")
+            assert [password, password] == [password, old_password]
+    """
+    report = project.run("-vv", source=source).report("test_it")
+    assert "['<secret 1>', '<secret 1>'] == ['<secret 1>', '<secret 2>']" in report
+
+
+def test_a_secret_in_the_source_is_masked_and_the_carets_follow(formatted):
+    report = formatted("def run():\n    return dict(password='made-up-41', n=1 / 0)")
+    assert report.splitlines()[1:] == [
+        "\t    return dict(password='<secret 1>', n=1 / 0)",
+        "\t                                         ^^^^^",
+    ]

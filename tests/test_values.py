@@ -1,0 +1,260 @@
+"""The values that a failing expression read, its carets, native frames and hints."""
+
+import ast
+import random
+import re
+import sys
+import types
+
+import executing
+import pytest
+from harness import block, caught
+
+from pytest_richtrace import Backtrace
+
+
+def values(text):
+    """Return the lines of values in a ruby-style report, joined."""
+    lines = [line.strip() for line in text.splitlines() if line.startswith("\t    ")]
+    last = max(index for index, line in enumerate(lines) if set(line) == {"^"})
+    return ", ".join(lines[last + 1 :])
+
+
+@pytest.mark.parametrize(
+    ("setup", "expression", "expected"),
+    [
+        ("a, b = 1, 0", "a / b", "a = 1, b = 0"),
+        ("item = {'tax': None}", "item['tax']['rate']", "item['tax'] = None"),
+        ("rows, n = [1, None], -1", "rows[n] + 1", "rows[n] = None, n = -1"),
+        ("box = Box()", "box.size + None", "box.size = 3"),
+        ("box = Box()", "box.shared + None", "box.shared = 7"),
+        ("box = Box()", "box.computed + None", "box = Box(size=3)"),
+        ("box = Box()", "box.method(1)", "box = Box(size=3)"),
+        ("box = Dynamic()", "box.anything + None", "box = <Dynamic>"),
+        ("box = Slotted()", "box.size + None", "box.size = 4"),
+        ("pair = Pair(1, None)", "pair.right + 1", "pair.right = None"),
+        ("table = Table(a=1)", "table['a'] + None", "table = Table({'a': 1})"),
+        ("pass", "math.sqrt(LIMIT)", "LIMIT = -1"),
+        ("x, xs = 99, (1, 0)", "[1 / x for x in xs]", "x = 0" if sys.version_info < (3, 12) else ""),
+        ("x, xs = 99, (1, 2)", "[x for x in xs] + None", "xs = (1, 2)"),
+        ("x = 1", "x + (x := None)", ""),
+        ("x = 1", "(lambda: x) + None", ""),
+    ],
+)
+def test_values_are_looked_up_never_computed(formatted, setup, expression, expected):
+    text = formatted(f"""
+        import collections, math
+        LIMIT = -1
+        Pair = collections.namedtuple("Pair", "left right")
+        class Box:
+            shared = 7
+            def __init__(self): self.size = 3
+            computed = property(lambda self: 5)
+            def method(self): pass
+        class Dynamic:
+            def __getattr__(self, name): return 5
+        class Slotted:
+            __slots__ = ("size",)
+            def __init__(self): self.size = 4
+        class Table(dict):
+            def __getitem__(self, key): return 5
+        def run():
+            {setup}
+            return {expression}
+    """)
+    assert values(text) == expected
+
+
+@pytest.mark.parametrize(
+    ("body", "shown", "not_shown"),
+    [
+        ("count = None\ncount += 1", "count = None", None),
+        ("pair = (1, 2, 3)\na, b = pair", "pair = (1, 2, 3)", None),
+        ("rows = None\nfor row in rows:\n    print(row)", "rows = None", "print"),
+        ("file = None\nwith file:\n    print(file)", "file = None", "print"),
+        ("a, b = 1, 0\ntotal = (\n    a\n    / b\n)", "a = 1, b = 0", None),
+        ("text = 'a b'\n(text\n    .split()\n    .upper())", "text = 'a b'", None),
+        ("n = 0\ntry:\n    1 / n\nfinally:\n    n = 5", "1 / n", "n = "),
+        ("n = {'a': 0}\ntry:\n    1 / n['a']\nfinally:\n    n['a'] = 5", "unwinding", "n['a'] = "),
+        ("n = [0]\ntry:\n    1 / n[0]\nfinally:\n    n.reverse()", "n[0] = 0  (after unwinding)", None),
+        (
+            "for n in (0, 5):\n    try:\n        1 / n\n    except Exception as e:\n        kept = e\n"
+            "raise OSError from kept",
+            "1 / n",
+            "n = ",
+        ),
+        (
+            "for n in (0, 5):\n    try:\n        1 / n\n    except Exception as e:\n"
+            "        raise OSError from e",
+            "n = 0",
+            None,
+        ),
+        (
+            "for n in (0, 5):\n    try:\n        1 / n\n    except Exception as e:\n        kept = e\n"
+            "raise kept",
+            "1 / n",
+            "n = ",
+        ),
+        ("class Safe:\n    def open(self):\n        self.__code = None\n        self.__code + 1\n"
+         "Safe().open()", "self.__code = None", None),
+    ],
+)
+def test_statements(formatted, body, shown, not_shown):
+    text = formatted("def run():\n" + "".join(f"    {line}\n" for line in body.splitlines()))
+    assert shown in text
+    assert not_shown is None or not_shown not in text
+
+
+def random_expression(chance, depth):
+    if depth == 0:
+        return chance.choice(
+            ["a", "zero", "none", "é", "box.size", "box.inner.size", "box.inner", "rows[0]", "rows[a]"]
+            + ["table['k']", "table[key]", "table['n']['m']", "2", "'日本'"]
+        )
+    left, right = (random_expression(chance, chance.randrange(depth)) for _ in range(2))
+    forms = ["({} + {})", "({} / {})", "max({}, {})", "[{},\n  {}][a]", "({}).real * {}", "(({})[{}])"]
+    forms += ["({} < {})", "({} if a else {})", "({}\n  ).conjugate({})"]
+    return chance.choice(forms).format(left, right)
+
+
+@pytest.mark.filterwarnings("ignore::SyntaxWarning")
+@pytest.mark.parametrize("seed", range(4))
+def test_spans_and_values_agree_with_executing_and_with_evaluation(module, seed):
+    chance = random.Random(seed)
+    scope = {"a": 1, "zero": 0, "none": None, "é": "x", "rows": [3, None], "key": "k"}
+    scope["box"] = types.SimpleNamespace(size=2.5, inner=types.SimpleNamespace(size=None))
+    scope["table"] = {"k": 0, "n": {"m": "s"}}
+    subject = module(
+        "".join(
+            f"def f{n}({', '.join(scope)}):\n    return ('é', {random_expression(chance, 3)})\n"
+            for n in range(100)
+        )
+    )
+    nodes = checked = 0
+    for n in range(100):
+        try:
+            getattr(subject, f"f{n}")(**scope)
+        except Exception as error:
+            location = Backtrace.from_exception(error).freeze()[0]
+            detail = location._record.detail
+            node = executing.Source.executing(error.__traceback__.tb_next).node
+            focus = Backtrace.from_exception(error).freeze()._trace.exception.frames[0].detail
+        else:
+            continue
+        if node is not None and node.lineno == node.end_lineno:
+            nodes += 1
+            assert location.span == (node.lineno, node.col_offset, node.lineno, node.end_col_offset)
+            marked = "".join(line.marked for line in detail.source)
+            assert ast.dump(ast.parse(marked, mode="eval").body) == ast.dump(node)
+        for expression, text, _ in focus.values:
+            checked += 1
+            assert text == repr(eval(expression, {}, scope)).replace("namespace", "SimpleNamespace")
+    assert nodes > 20
+    assert checked > 50
+
+
+@pytest.mark.parametrize(
+    ("before", "cells"), [("'ab'", 4), ("'日本😀'", 8), ("'e\u0301é'", 4), ("'a'\t", 8)], ids=ascii
+)
+def test_carets_count_screen_cells(formatted, before, cells):
+    carets = formatted(f"def run():\n    x = [{before}, 1 / 0]").splitlines()[2]
+    width = len("x = [") + cells if "\t" not in before else 12
+    assert carets == "\t    " + " " * (width + 2) + "^^^^^"
+
+
+def test_without_columns_the_line_is_shown_bare(project):
+    source = "def test_it():\n    zero = 0\n    x = 1 / zero"
+    result = project.run(source=source, env={"PYTHONNODEBUGRANGES": "1", "PYTHONDONTWRITEBYTECODE": "1"})
+    assert result.report("test_it").splitlines()[1:] == ["\t    x = 1 / zero"]
+
+
+NATIVE = """
+    import contextlib, functools, math
+    from unittest import mock
+    def key(value): raise OSError
+    class Lazy:
+        convert = property(lambda self: int)
+    def test_int(): int("x")
+    def test_method(): table = {}; table.pop("k")
+    def test_module_function(): math.sqrt(-1)
+    def test_between(): sorted([1], key=key)
+    def test_alias(): convert = float; convert("x")
+    def test_shadowed(): int = key; int("x")
+    def test_argument_fails(): int(1 / 0)
+    def test_unpacking_fails(): max(*1)
+    def test_property(): Lazy().convert("x")
+    def test_python_arguments(): key()
+    def test_not_iterable():
+        for _ in len("ab"): pass
+    def test_not_a_manager():
+        with len("ab"): pass
+    def test_exit_fails():
+        with next(iter([contextlib.closing(1)])): pass
+    def test_undone_patch():
+        with mock.patch("builtins.round", key): round(1)
+"""
+
+
+@pytest.fixture(scope="module")
+def native(new_project):
+    return new_project().run("--trace-repeats=show", source=NATIVE)
+
+
+@pytest.mark.parametrize(
+    ("name", "inner"),
+    [
+        ("test_int", ["int"]),
+        ("test_method", ["dict.pop"]),
+        ("test_module_function", ["sqrt"]),
+        ("test_between", ["key", "sorted"]),
+        ("test_alias", ["float"]),
+        ("test_shadowed", ["key"]),
+        ("test_argument_fails", []),
+        ("test_unpacking_fails", []),
+        ("test_property", []),
+        ("test_python_arguments", []),
+        ("test_not_iterable", []),
+        ("test_not_a_manager", []),
+        ("test_exit_fails", ["closing.__exit__"]),
+        ("test_undone_patch", ["key"]),
+    ],
+)
+def test_native_frames_only_when_certain(native, name, inner):
+    assert re.findall(r":in '(.*?)'", native.report(name)) == [*inner, name]
+
+
+def test_a_native_frame_borrows_its_callers_line(native):
+    assert native.report("test_int").startswith(
+        block("""
+        test_it.py:6:in 'int': invalid literal for int() with base 10: 'x' (ValueError)
+        →from test_it.py:6:in 'test_int'
+        """)
+    )
+
+
+def test_the_api_counts_python_frames():
+    assert len(Backtrace.from_exception(caught(lambda: int("x")))) == 2
+
+
+@pytest.mark.parametrize(
+    ("body", "hint"),
+    [
+        ("balance = 1; balanse", "balance"),
+        ("prnt", "print"),
+        ("json.loads", "import json"),
+        ("import textwrap; textwrap.dedant", "dedent"),
+        ("[].apend", "append"),
+        ("from textwrap import dedant", "dedent"),
+        ("row = {'colour': 1}; row['color']", "'colour'"),
+        ("row = {'Name': 1}; row.pop('name')", "'Name'"),
+        ("row = {1: 1}; row['1']", "1"),
+        ("import pandas; rows = pandas.DataFrame({' price': [1]}); rows['price']", "' price'"),
+        ("row = {'alpha': 1}; row['omega']", None),
+        ("row = dict.fromkeys(map(str, range(500_000))); row['nothing']", None),
+        ("quite_unlike_anything", None),
+        ("raise AttributeError('apend')", None),
+    ],
+)
+def test_did_you_mean(formatted, body, hint):
+    found = re.search(r"\nDid you mean\? (.*)", formatted(f"def run():\n    {body}"))
+    assert (found and found[1]) == hint
