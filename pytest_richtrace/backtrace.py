@@ -70,7 +70,7 @@ class Backtrace(Sequence[Location]):
         """Return the task's whole `await` chain; None if it is done."""
         if not (hasattr(task, "get_coro") and hasattr(task, "done")):
             raise TypeError(f"task must be an asyncio.Task, not {type(task).__name__}")
-        return cls._without_own_frames(running.task_points(task))
+        return cls._without_own_frames(running.awaited_points(task))
 
     @classmethod
     def _without_own_frames(cls, points: list[_Point] | None) -> Self | None:

@@ -47,6 +47,7 @@ class real:
     current_folder = staticmethod(_current_folder)
     environ = os.environ
     sep = os.sep
+    version = sys.version_info[:2]
     stdlib = os.path.dirname(os.__file__) + os.sep
     started_ns = time.time_ns()
 
@@ -55,8 +56,33 @@ START_FOLDER = _current_folder()
 
 _FINDERS: list[Any] = [BuiltinImporter, FrozenImporter, PathFinder]
 _PATH = [folder for folder in sys.path if (folder + os.sep).startswith(real.stdlib)]
-_BUILTINS = {"__import__": builtins.__import__}
-_modules = dict(sys.modules)
+_LIVE_BUILTINS = vars(builtins)
+_BUILTINS = {name: value for name, value in _LIVE_BUILTINS.items() if name != "_"}
+_modules: dict[str, Any] = {}
+
+
+class _Restored:
+    """Puts back the patched entries of a dict for the length of a block. It calls no built-in."""
+
+    def __init__(self, live: dict[str, Any], original: dict[str, Any]) -> None:
+        self._live, self._original = live, original
+        self._patches: dict[str, Any] = {}
+
+    def __enter__(self) -> None:
+        live, original = self._live, self._original
+        if not original.items() <= live.items():
+            changed = {
+                name: value for name, value in original.items() if live.get(name) is not value
+            }
+            self._patches = {name: live[name] for name in changed if name in live}
+            live.update(changed)
+
+    def __exit__(self, *exception: object) -> None:
+        self._live.update(self._patches)
+
+
+def real_builtins() -> _Restored:
+    return _Restored(_LIVE_BUILTINS, _BUILTINS)
 
 
 class PlainImports:
@@ -66,27 +92,27 @@ class PlainImports:
     """
 
     def __enter__(self) -> None:
-        loaded = sys.modules
-        needed = {
-            name: module
-            for name, module in _modules.items()
-            if loaded.get(name) is not module
-            and (name in sys.stdlib_module_names or name.startswith("pytest_richtrace"))
-        }
-        self._fakes = {name: loaded[name] for name in needed if name in loaded}
-        self._state = sys.meta_path, sys.path, {"__import__": builtins.__import__}
-        loaded.update(needed)
+        self._restored = real_builtins(), _Restored(sys.modules, _modules)
+        for restored in self._restored:
+            restored.__enter__()
+        self._state, self._count = (sys.meta_path, sys.path), len(sys.modules)
         sys.meta_path, sys.path = _FINDERS + sys.meta_path, sys.path + _PATH
-        vars(builtins).update(_BUILTINS)
-        self._count = len(loaded)
 
     def __exit__(self, *exception: object) -> None:
         if len(sys.modules) != self._count:
-            # A test may put an older `sys.modules` back; our classes must not be defined twice.
-            _modules.update(list(sys.modules.items())[self._count :])
-        sys.meta_path, sys.path, patched = self._state
-        vars(builtins).update(patched)
-        sys.modules.update(self._fakes)
+            _remember(list(sys.modules.items())[self._count :])
+        sys.meta_path, sys.path = self._state
+        for restored in self._restored:
+            restored.__exit__()
+
+
+def _remember(modules: list[tuple[str, Any]]) -> None:
+    """Keep ours too: a test may put an older `sys.modules` back, and classes must not double."""
+    kept = sys.stdlib_module_names | {"pytest_richtrace", "pygments"}
+    _modules.update(each for each in modules if each[0].partition(".")[0] in kept)
+
+
+_remember(list(sys.modules.items()))
 
 
 class Later:
@@ -99,5 +125,5 @@ class Later:
         with PlainImports():
             __import__(self.__name)
             module = sys.modules[self.__name]
-        vars(self).update(vars(module))
-        return getattr(module, attribute)
+            vars(self).update(vars(module))
+            return getattr(module, attribute)

@@ -3,8 +3,8 @@
 from collections.abc import Hashable, Iterator, Sequence
 
 from pytest_richtrace.format import beside_lines
-from pytest_richtrace.model.records import Error, Frame, Trace, each_error, own_frames
-from pytest_richtrace.render.pieces import place
+from pytest_richtrace.model.records import Error, Frame, Gap, Trace, each_error, own_frames
+from pytest_richtrace.render.pieces import gap_text, place
 from pytest_richtrace.render.view import BOLD, YELLOW, View
 
 _FIRST_TESTS = 3
@@ -43,11 +43,14 @@ def _facts(trace: Trace, view: View) -> Iterator[tuple[Hashable, str]]:
             yield (number, "hint"), f"Did you mean? {error.hint}"
         if error.more_members or error.skipped:
             yield (number, "more"), f"{error.more_members + error.skipped:,} more exceptions"
+        for gap in error.frames:
+            if isinstance(gap, Gap):
+                yield (number, "gap"), gap_text(gap)
         for frame in _split(error)[1]:
             yield (number, "caller"), f"from {place(frame, trace.root)}"
         for level, frame in enumerate(own_frames(error.frames)):
             for mark in frame.marks:
-                yield (number, level), f"mark: {mark}"
+                yield (number, level, "mark"), f"mark: {mark}"
             if detail := frame.detail:
                 for line in detail.edited_text or ():
                     yield (number, level), line.strip()
@@ -76,10 +79,12 @@ def repeat_lines(tests: Sequence[tuple[str, Trace]], shown: int, view: View) -> 
     for name, trace in tests:
         facts = base if trace is tests[shown][1] else dict.fromkeys(_facts(trace, view))
         differences = tuple(fact for fact in facts if fact not in base)
-        if not differences and len(facts) < len(base):
-            differences = tuple(
-                ("lacks", f"without: {fact[1]}") for fact in base if fact not in facts
-            )
+        replaced = {where for where, _ in differences}
+        differences += tuple(
+            (where, f"without: {text.splitlines()[0] if text else ''}")
+            for where, text in (base if facts is not base else ())
+            if where not in replaced and (where, text) not in facts
+        )
         variants.setdefault(differences, []).append(name)
     alike = variants.pop(())
 

@@ -27,14 +27,18 @@ class Result:
     def report(self, name):
         """Return what is printed under the heading of one test."""
         heading = rf"^_+ (?:ERROR (?:at \w+ of|collecting) )?{re.escape(name)} _+$"
-        found = re.search(rf"{heading}\n(.*?)\n(?=_+ .* _+$|=====)", self.out, re.M | re.S)
+        found = re.search(
+            rf"{heading}\n(.*?)\n(?=_+ .* _+$|=====|-+ generated )", self.out, re.M | re.S
+        )
         assert found, f"no report of {name} in:\n{self.out}{self.err}"
         return re.sub(r"\A\[gw\d+\].*\n", "", found[1])
 
     @property
     def reports(self):
         """All between the progress lines and the short summary."""
-        found = re.search(r"^=+ (?:ERRORS|FAILURES) =+\n(.*?)^\S*=+ (?:short|warn)", self.out, re.M | re.S)
+        found = re.search(
+            r"^=+ (?:ERRORS|FAILURES) =+\n(.*?)^\S*=+ (?:short|warn)", self.out, re.M | re.S
+        )
         assert found, self.out + self.err
         return re.sub(r"(?m)^\[gw\d+\].*\n", "", found[1])
 
@@ -65,7 +69,11 @@ class Project:
             for name, value in os.environ.items()
             if not name.startswith(_OUTER_SETTINGS) and name != "PYTHONDONTWRITEBYTECODE"
         }
-        fixed = {"COLUMNS": "120", "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "PYTHONIOENCODING": "utf-8"}
+        fixed = {
+            "COLUMNS": "120",
+            "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1",
+            "PYTHONIOENCODING": "utf-8",
+        }
         return inherited | fixed | variables
 
     def command(self, *arguments, plugins=(), richtrace=True):
@@ -74,7 +82,16 @@ class Project:
             loaded.append("xdist")
         flags = [flag for name in loaded for flag in ("-p", name)]
         temporary = f"--basetemp={self.folder.with_name(self.folder.name + '-tmp')}"
-        return [sys.executable, "-m", "pytest", "-p", "no:cacheprovider", temporary, *flags, *arguments]
+        return [
+            sys.executable,
+            "-m",
+            "pytest",
+            "-p",
+            "no:cacheprovider",
+            temporary,
+            *flags,
+            *arguments,
+        ]
 
     def run(self, *arguments, source=None, env=None, stdin=b"", may_fault=False, **options):
         """Run pytest, on `source` as test_it.py if given. Our last resort counts as a failure."""
@@ -104,7 +121,12 @@ class Project:
     def junit(self, name="out.xml"):
         """Return each test's failure or error element."""
         cases = ElementTree.parse(self.folder / name).iter("testcase")
-        return {case.get("name"): part for case in cases for part in case if part.tag in ("failure", "error")}
+        return {
+            case.get("name"): part
+            for case in cases
+            for part in case
+            if part.tag in ("failure", "error")
+        }
 
 
 def block(text):

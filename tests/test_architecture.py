@@ -22,7 +22,8 @@ MAY_IMPORT = {
     "plugin": {"pristine", "session"},
 }
 MODULES = {
-    ".".join(path.relative_to(PACKAGE).with_suffix("").parts): path for path in PACKAGE.rglob("*.py")
+    ".".join(path.relative_to(PACKAGE).with_suffix("").parts): path
+    for path in PACKAGE.rglob("*.py")
 }
 
 

@@ -220,6 +220,7 @@ def test_roles(formatted):
         ("Base", "Derived()", False),
         ("Base", "Fake()", False),
         ("int", "mock.Mock()", False),
+        ("int", "mock.ANY", False),
         ("int", "mock.MagicMock(spec=int)", False),
         ("int | str", "'2'", False),
         ("typing.Union[int, 'str']", "'2'", False),

@@ -15,7 +15,7 @@ FIXTURE = """
 HELPER = """
     import pytest
     def share(total, count):
-        return total / count
+        raise ValueError(total / 1 and f"no share for {count}")
     @pytest.fixture
     def noisy():
         yield
@@ -33,13 +33,17 @@ HELPER = """
 
 @both_styles
 def test_a_broken_fixture_is_printed_once(project, style):
-    result = project.run(f"--trace-style={style}", "--junitxml=out.xml", "--trace-json=out.jsonl", source=FIXTURE)
+    result = project.run(
+        f"--trace-style={style}", "--junitxml=out.xml", "--trace-json=out.jsonl", source=FIXTURE
+    )
     assert result.reports.count("no database (OSError)") == 1
     assert len(result.reports.splitlines()) < 20
     assert "200 tests have this cause: test_it.py::test_row[0], " in result.reports
     assert "connecting\n" in result.reports
     assert len(result.summary) == len(project.records()) == 200
-    assert {element.text for element in project.junit().values()} == {project.junit()["test_row[7]"].text}
+    assert {element.text for element in project.junit().values()} == {
+        project.junit()["test_row[7]"].text
+    }
     assert "no database" in project.junit()["test_row[199]"].text
 
 
@@ -53,7 +57,7 @@ def test_differences_are_listed_under_their_tests(project):
     assert report.split("\n\n")[1].split("\n---")[0] == block("""
         7 tests have this cause: test_it.py::test_share[0], test_it.py::test_share[1], test_it.py::test_share[2] and 4 more
           test_share[1], test_share[2], test_share[3] and 1 more: as above
-          test_share[0]: unsupported operand type(s) for /: 'int' and 'NoneType', count = None
+          test_share[0]: no share for None, count = None
           test_share[4]: total = 2
           test_other: from test_it.py:13:in 'test_other'
     """)  # noqa: E501
@@ -61,6 +65,18 @@ def test_differences_are_listed_under_their_tests(project):
     assert "only three" in report
     assert "torn down" in report
     assert "this cause" not in result.report("test_first") + result.report("test_second")
+
+
+def test_what_a_test_lacks_is_said(project):
+    source = """
+        import pytest
+        @pytest.mark.parametrize("n", [1, 1, 0])
+        def test_it(n):
+            error = OSError(n)
+            if n: error.add_note("a note")
+            raise error
+    """
+    assert "  test_it[0]: 0, without: a note" in project.run(source=source).reports
 
 
 def test_show_capture_is_obeyed(project):

@@ -17,7 +17,10 @@ BAD_TEXT = {
     "loop": ("while True: pass", "timed out"),
     "sleep": ("time.sleep(3600)", "timed out"),
     "lock": ("held.acquire()", "timed out"),
-    "stubborn": ("while True:\n            try: time.sleep(9)\n            except BaseException: pass", "timed out"),
+    "stubborn": (
+        "while True:\n            try: time.sleep(9)\n            except BaseException: pass",
+        "timed out",
+    ),
     "huge": ("return 'x' * 50_000_000", "cut"),
 }
 
@@ -119,7 +122,7 @@ TRAPS = """
     import collections, dataclasses, datetime, enum, os, sys, pytest
     def trap(name, result):
         def method(*arguments):
-            if any("pytest_richtrace" in frame.f_code.co_filename for frame in [sys._getframe(1)]):
+            if "pytest_richtrace" in sys._getframe(1).f_code.co_filename:
                 open("sprung", "a").write(f"{name} from {sys._getframe(1)}\\n")
             return result(*arguments)
         return method
@@ -165,8 +168,10 @@ def test_nothing_else_of_the_users_runs(project, style):
 def test_the_traps_can_spring(project):
     project.write("pytest_richtrace_probe.py", "def probe(value): return isinstance(value, int)")
     project.write("traps.py", TRAPS)
-    project.run(source="import traps, pytest_richtrace_probe as p\ndef test_it(): p.probe(traps.Plain())")
-    assert "__class__" in project.text("sprung")
+    project.run(
+        source="import traps, pytest_richtrace_probe as p\ndef test_it(): p.probe(traps.Plain())"
+    )
+    assert "__getattribute__" in project.text("sprung")
 
 
 @pytest.mark.parametrize(

@@ -8,23 +8,44 @@ from harness import REPOSITORY, both_styles
 from pytest_richtrace.model import limits
 
 FLOODS = {
-    "message": ("raise ValueError('start ' + 'x' * 50_000_000 + ' end')", r"49,9\d\d,\d+ characters cut.* end"),
+    "message": (
+        "raise ValueError('start ' + 'x' * 50_000_000 + ' end')",
+        r"49,9\d\d,\d+ characters cut.* end",
+    ),
     "lines": ("raise ValueError('line\\n' * 1_000_000)", "characters cut"),
     "escapes": ("raise ValueError('\\0\\U0001f600' * 1_000_000)", "characters cut"),
     "list_argument": ("raise ValueError([0] * 3_000_000)", "characters cut|3,000,000 items"),
-    "notes": ("error = ValueError(); error.__notes__ = ['n' * 10_000] * 10_000; raise error", "9,980 more notes"),
+    "notes": (
+        "error = ValueError(); error.__notes__ = ['n' * 10_000] * 10_000; raise error",
+        "9,980 more notes",
+    ),
     "odd_notes": ("error = ValueError(); error.__notes__ = 42; raise error", "\n42\n"),
     "chain": ("raise chain(20_000)", r"19,989 more links[\s\S]*link 0 "),
-    "cycle": ("a, b = OSError('a'), OSError('b'); a.__cause__, b.__context__ = b, a; raise a", r"caused by:\nb \(OSError\)\Z"),
-    "wide": ("raise ExceptionGroup('w', [OSError(n) for n in range(50_000)] + [KeyError('odd')])", r"50001\. 'odd'[\s\S]*49,986 more members"),
+    "cycle": (
+        "a, b = OSError('a'), OSError('b'); a.__cause__, b.__context__ = b, a; raise a",
+        r"caused by:\nb \(OSError\)\Z",
+    ),
+    "wide": (
+        "raise ExceptionGroup('w', [OSError(n) for n in range(50_000)] + [KeyError('odd')])",
+        r"50001\. 'odd'[\s\S]*49,986 more members",
+    ),
     "deep": ("raise nest(500)", r"nested groups[\s\S]*leaf \(OSError\)"),
     "bushy": ("raise bush(5)", "more members"),
     "frames": ("distinct(600)", r"\.\.\. 40\d levels\.\.\."),
     "recursion": ("sys.setrecursionlimit(50_000); down(0)", r"49,\d+ levels of recursion"),
     "shared": ("v = [0]\n    for _ in range(40): v = [v] * 10\n    v + 1", "10 items"),
-    "long_line": ("x = [" + "1, " * 20_000 + "1 / 0, " + "2, " * 20_000 + "]", r"cut\]\.\.\..*1 / 0.*\.\.\.\["),
-    "long_statement": ("x = [\n" + "1,\n" * 500 + "1 / 0,\n" + "2,\n" * 500 + "]", r"1 / 0[\s\S]*995 more lines"),
-    "variables": ("; ".join(f"v{n} = 'x' * 500" for n in range(2000)) + "\n    1 / 0", "division by zero"),
+    "long_line": (
+        "x = [" + "1, " * 20_000 + "1 / 0, " + "2, " * 20_000 + "]",
+        r"cut\]\.\.\..*1 / 0.*\.\.\.\[",
+    ),
+    "long_statement": (
+        "x = [\n" + "1,\n" * 500 + "1 / 0,\n" + "2,\n" * 500 + "]",
+        r"1 / 0[\s\S]*995 more lines",
+    ),
+    "variables": (
+        "; ".join(f"v{n} = 'x' * 500" for n in range(2000)) + "\n    1 / 0",
+        "division by zero",
+    ),
 }
 HELPERS = """
 import sys
@@ -74,7 +95,9 @@ def test_vv_raises_the_limit_on_messages(project):
 
 
 def test_the_documented_limits_are_the_codes():
-    rows = re.findall(r"\| `(\w+)` \| ([\d,.]+) \|", (REPOSITORY / "docs" / "limits.md").read_text())
+    rows = re.findall(
+        r"\| `(\w+)` \| ([\d,.]+) \|", (REPOSITORY / "docs" / "limits.md").read_text()
+    )
     documented = {name: float(value.replace(",", "")) for name, value in rows}
     assert documented == {name: value for name, value in vars(limits).items() if name.isupper()}
 
@@ -112,7 +135,9 @@ def test_control_characters_are_shown_escaped(project, style, workers):
 
 
 def test_a_surrogate_in_a_captured_log_does_not_end_an_xdist_run(project):
-    source = "import logging\ndef test_it(): logging.error('\\udcff'); 1 / 0\ndef test_later(): pass"
+    source = (
+        "import logging\ndef test_it(): logging.error('\\udcff'); 1 / 0\ndef test_later(): pass"
+    )
     assert project.run("-n", "1", source=source).counts == {"failed": 1, "passed": 1}
 
 

@@ -92,7 +92,9 @@ def test_the_api_works_without_pytest(tmp_path):
 
 
 def test_paths(tmp_path, monkeypatch):
-    source = "from pytest_richtrace import caller_locations\ndef here(): return caller_locations(0)[0]"
+    source = (
+        "from pytest_richtrace import caller_locations\ndef here(): return caller_locations(0)[0]"
+    )
     (tmp_path / "link.py").symlink_to(tmp_path / "target.py")
     location = load(tmp_path / "link.py", source).here()
     monkeypatch.chdir("/")

@@ -2,6 +2,7 @@ import asyncio
 import contextlib
 import copy
 import gc
+import pickle
 import threading
 import weakref
 
@@ -100,6 +101,18 @@ def test_each_failure_keeps_its_own_marks():
     assert "mark: row 1" in Backtrace.from_exception(errors[1]).format()
 
 
+def test_a_mark_stays_with_its_own_exception():
+    found = []
+    for row in range(9):
+        try:
+            with trace_mark("first") if row == 0 else contextlib.nullcontext():
+                raise ValueError
+        except ValueError as error:
+            error.args = ("changed",)
+            found.append(Backtrace.from_exception(error)[0].marks)
+    assert found == [("first",)] + [()] * 8
+
+
 def test_an_exception_is_not_altered_or_kept():
     class Failure(Exception):
         pass
@@ -110,7 +123,13 @@ def test_an_exception_is_not_altered_or_kept():
 
     error = caught(run)
     assert (vars(error), error.args, str(copy.copy(error))) == ({}, ("boom",), "boom")
-    assert [location.base_label for location in Backtrace.from_exception(error)] == ["run", "caught"]
+    assert [location.base_label for location in Backtrace.from_exception(error)] == [
+        "run",
+        "caught",
+    ]
+    error.later = 1
+    assert type(pickle.loads(pickle.dumps(vars(error)))) is dict
+    assert vars(copy.deepcopy(error)) == {"later": 1}
     reference = weakref.ref(error)
     del error
     gc.collect()

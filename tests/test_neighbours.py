@@ -45,7 +45,10 @@ def test_json_report(project):
         "lineno": 2,
         "message": "OSError: <secret 1> refused",
     }
-    assert [(each["path"], each["lineno"]) for each in call["traceback"]] == [("test_it.py", 4), ("shop.py", 2)]
+    assert [(each["path"], each["lineno"]) for each in call["traceback"]] == [
+        ("test_it.py", 4),
+        ("shop.py", 2),
+    ]
     assert call["longrepr"].startswith(HEAD)
 
 
@@ -76,7 +79,9 @@ def test_rerunfailures(project):
     assert len(project.records()) == 1
 
 
-@pytest.mark.parametrize(("plugin", "flag"), [("sugar", "--force-sugar"), ("instafail", "--instafail")])
+@pytest.mark.parametrize(
+    ("plugin", "flag"), [("sugar", "--force-sugar"), ("instafail", "--instafail")]
+)
 def test_reporters_that_print_at_once(project, plugin, flag):
     result = project.run(flag, plugins=[plugin])
     assert result.out.count(HEAD) == 1
@@ -149,7 +154,9 @@ def test_django(project):
 @pytest.mark.parametrize("workers", [(), ("-n", "1")], ids=str)
 def test_github_annotations(project, workers):
     plugins = ["pytest_github_actions_annotate_failures"]
-    result = project.run(*workers, plugins=plugins, env={"GITHUB_ACTIONS": "true", "GITHUB_WORKSPACE": ""})
+    result = project.run(
+        *workers, plugins=plugins, env={"GITHUB_ACTIONS": "true", "GITHUB_WORKSPACE": ""}
+    )
     assert "::error file=test_it.py,line=4::test_it%0A%0AOSError: <secret 1> refused" in result.err
 
 
@@ -224,6 +231,14 @@ def test_a_conftests_edits_are_obeyed(project, edit, workers, style):
         assert "***" in text
     assert "it was down" in result.reports
     assert "it was down" in project.text("out.xml")
+
+
+def test_a_shortened_message_leaves_the_source_alone(project):
+    project.write(
+        "conftest.py", (EDITOR + "crash.message = crash.message.splitlines()[0]").encode()
+    )
+    line = 'assert {"name": "alice", "role": "admin"} == {"name": "alice", "role": "guest"}'
+    assert line in project.run(source=f"def test_it():\n    {line}").reports
 
 
 def test_a_conftests_cut_of_the_traceback_is_obeyed(project):

@@ -12,7 +12,9 @@ SOURCE = """
         password = "-".join(["made", "up", "41"])
         second()
 """
-SECRET = "def test_it():\n    password = '-'.join(['made', 'up', '41'])\n    raise OSError(password)"
+SECRET = (
+    "def test_it():\n    password = '-'.join(['made', 'up', '41'])\n    raise OSError(password)"
+)
 
 
 @pytest.mark.parametrize(
@@ -97,7 +99,10 @@ def test_brief_forms_are_pytests_but_masked(project, form):
     ours = project.run("-q", f"--tb={form}", source=SECRET)
     stock = project.run("-q", f"--tb={form}", richtrace=False)
     assert "made-up-41" in stock.out
-    assert ours.out.splitlines()[:-1] == stock.out.replace("made-up-41", "<secret 1>").splitlines()[:-1]
+    assert (
+        ours.out.splitlines()[:-1]
+        == stock.out.replace("made-up-41", "<secret 1>").splitlines()[:-1]
+    )
 
 
 def test_secrets_can_be_shown(project):

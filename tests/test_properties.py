@@ -1,9 +1,13 @@
 """Seeded random object graphs and exception graphs."""
 
+import random
 import re
 
 import pytest
 from harness import both_styles
+
+from pytest_richtrace.model.outline import fold_recursion
+from pytest_richtrace.model.records import Gap
 
 GRAPHS = """
     import collections, dataclasses, random, types, pytest
@@ -72,11 +76,6 @@ def test_random_graphs(project, style):
 
 @pytest.mark.parametrize("seed", range(3))
 def test_folding_recursion_loses_no_level(seed):
-    import random
-
-    from pytest_richtrace.model.outline import fold_recursion
-    from pytest_richtrace.model.records import Gap
-
     chance = random.Random(seed)
     for _ in range(200):
         keys = []

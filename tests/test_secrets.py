@@ -42,10 +42,22 @@ LEAKS = {
     "assert_trailing": "password = made; assert 'a' + made + 'x' * 50 == 'b' + made + 'x' * 50",
     "assert_lines": "private_key = made + '\\n' + made[::-1]; assert private_key == 'a\\nb'",
     "unittest": "password = made; unittest.TestCase().assertEqual('x' * 70 + made, 'y' * 70 + made)",
+    "patched_environment": "with mock.patch.dict(os.environ, API_KEY=made):\n"
+    "        key = os.environ['API_KEY']\n        fail(key)",
+    "named_operand": "assert types.MappingProxyType(dict(zip(['pass' 'word'], [made]))).copy()['password'] == ''",
+    "named_property": "assert type('A', (), {'password': property(lambda _: made)})().password == ''",
+    "query_string": "url = f'https://api.invalid/v1/items?api_key={made}'; assert url == 'x'",
+    "json_text": 'body = \'{"note": "%s", "password": "%s"}\' % (\'x\' * 300, made); assert \'ok\' in body',
+    "command": "raise subprocess.CalledProcessError(1, ['tool', '--password', made])",
+    "yaml": "assert f'user: al\\npassword: {made}\\n' == 'user: bo'",
+    "url_token": "fail(f'cannot clone https://{made}@host/a.git')",
+    "url_with_slash": "fail(f'pg://al:a/{made}@db/x')",
+    "environment_copied": "monkeypatch.setenv('AAA', made); del made; env = dict(os.environ); env + 1",
     "extra_name": "pin_code = made; fail(made)",
 }
 HEAD = """
-import os, types, unittest, urllib.parse, pytest
+import os, subprocess, types, unittest, urllib.parse, pytest
+from unittest import mock
 from pytest_richtrace import trace_mark
 def fail(text): raise OSError(text)
 def hidden(password): __tracebackhide__ = True; raise OSError(password)
@@ -83,6 +95,11 @@ def test_no_part_of_a_secret_is_printed(outputs, name):
     [
         "token = 'IDENTIFIER'",
         "token = '+'",
+        "token = 'identifier_1'",
+        "next_token = 'STRING_LITERAL_TOKEN'",
+        "metric_key = 'http.requests.p99.latency'",
+        "errors = {'password': ['This field is required.']}",
+        "schema = {'password': {'format': 'binary', 'title': 'Password'}}",
         "key = 'customer_1234_name'",
         "cache_key = 'a1b2c3d4e5f6a7b8c9'",
         "max_tokens = 5",
@@ -106,7 +123,9 @@ def test_harmless_values_are_shown(formatted, assignment):
 
 @pytest.mark.parametrize("value", ["abc", "password", "postgres", "api_token"])
 def test_a_short_or_common_value_is_masked_by_name_but_not_hunted(formatted, value):
-    source = f"def run():\n    password = {value[::-1]!r}[::-1]\n    raise OSError('bad ' + password)"
+    source = (
+        f"def run():\n    password = {value[::-1]!r}[::-1]\n    raise OSError('bad ' + password)"
+    )
     report = formatted(source)
     assert f"bad {value} (OSError)" in report
     assert "password = '<secret 1>'" in report

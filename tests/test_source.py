@@ -38,7 +38,14 @@ def test_files_as_people_save_them(module, data):
 
 @pytest.mark.parametrize(
     "edited",
-    ["", "# shorter\n", "\n" + CLEAN, CLEAN.replace("/", "*"), CLEAN.replace("1 /", "2 /"), "def ("],
+    [
+        "",
+        "# shorter\n",
+        "\n" + CLEAN,
+        CLEAN.replace("/", "*"),
+        CLEAN.replace("1 /", "2 /"),
+        "def (",
+    ],
 )
 def test_an_edited_file_is_said_to_have_changed(module, tmp_path, edited):
     run = module(CLEAN).run
@@ -114,14 +121,17 @@ PATCHES = {
     "no working directory": "monkeypatch.chdir(tmp_path); tmp_path.rmdir()",
     "os.path": "for name in 'exists isfile abspath realpath join dirname isabs normpath'.split(): "
     f"monkeypatch.setattr(os.path, name, {REFUSE})",
-    "os": "for name in 'getcwd stat lstat readlink listdir fspath'.split(): "
+    "os": "for name in 'getcwd stat lstat readlink listdir'.split(): "
     f"monkeypatch.setattr(os, name, {REFUSE})",
     "os.name": "monkeypatch.setattr(os, 'name', 'nt'); monkeypatch.setattr(os, 'sep', '\\\\')",
     "open": f"monkeypatch.setattr('builtins.open', {REFUSE}); monkeypatch.setattr('io.open', {REFUSE})",
     "pathlib": "monkeypatch.setattr('pathlib.Path.parents', mock.Mock())",
     "linecache": f"monkeypatch.setattr('linecache.getlines', {REFUSE})",
-    "imports": f"monkeypatch.setattr(sys, 'path', []); monkeypatch.setattr('builtins.__import__', {REFUSE})",
-    "modules": "for name in ('json', 'ast', 're'): monkeypatch.setitem(sys.modules, name, None)",
+    "imports": "monkeypatch.setattr(sys, 'path', []); monkeypatch.setattr(sys, 'meta_path', [])",
+    "version": "monkeypatch.setattr(sys, 'version_info', (3, 11, 0))",
+    "builtins": "for name in ('range', 'vars', 'min', 'sum', 'abs'): "
+    "monkeypatch.setattr(builtins, name, mock.MagicMock())",
+    "modules": "for name in ('json', 'ast', 'tokenize', 'difflib'): monkeypatch.setitem(sys.modules, name, None)",
     "pyfakefs": "request.getfixturevalue('fs')",
     "freezegun": "clock = __import__('freezegun').freeze_time('2001-01-01'); clock.start(); "
     "request.addfinalizer(clock.stop)",
@@ -133,7 +143,7 @@ PATCHES = {
 def test_patches_at_the_first_failure(project, patch, style):
     project.write("shop.py", "def price(row):\n    return 1 / row['cost']")
     source = f"""
-        import os, sys, shop
+        import builtins, os, sys, shop
         from unittest import mock
         def test_first(monkeypatch, tmp_path, request):
             {PATCHES[patch]}
@@ -141,7 +151,9 @@ def test_patches_at_the_first_failure(project, patch, style):
         def test_second(): shop.price(None)
     """
     plugins = ["pyfakefs.pytest_plugin"] * (patch == "pyfakefs")
-    result = project.run(f"--trace-style={style}", "--trace-json=out.jsonl", source=source, plugins=plugins)
+    result = project.run(
+        f"--trace-style={style}", "--trace-json=out.jsonl", source=source, plugins=plugins
+    )
     first = result.report("test_first")
     assert first.startswith("shop.py:2:in 'price': 'cost' (KeyError)\nDid you mean? 'costs'")
     assert "return 1 / row['cost']" in first

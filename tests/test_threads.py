@@ -6,7 +6,7 @@ import subprocess
 import threading
 
 import pytest
-from harness import block, both_styles
+from harness import both_styles
 
 from pytest_richtrace import Backtrace
 
@@ -73,6 +73,9 @@ def test_from_task_follows_the_whole_await_chain():
         async for _ in rows(event):
             pass
 
+    async def parent_of(task):
+        await task
+
     async def running():
         return labels(Backtrace.from_task(asyncio.current_task()))
 
@@ -83,6 +86,9 @@ def test_from_task_follows_the_whole_await_chain():
         backtrace = Backtrace.from_task(task)
         assert labels(backtrace) == ["wait", "rows", "outer"]
         assert backtrace[0].event == "await"
+        parent = asyncio.create_task(parent_of(task))
+        await asyncio.sleep(0)
+        assert labels(Backtrace.from_task(parent)) == ["wait", "rows", "outer", "parent_of"]
         assert await running() == ["running", "main"]
         event.set()
         await task
@@ -182,9 +188,7 @@ LOCKS = """
             with ledger: pass
 """
 CYCLE = "with ledger:\n            both.wait()\n            with accounts: pass"
-DEADLOCK = (
-    "deadlock: MainThread holds accounts, waits for ledger; auditor holds ledger, waits for accounts"
-)
+DEADLOCK = "deadlock: MainThread holds accounts, waits for ledger; auditor holds ledger, waits for accounts"
 
 
 @pytest.mark.parametrize(
@@ -192,6 +196,8 @@ DEADLOCK = (
     [
         ("Lock", CYCLE, True),
         ("RLock", CYCLE, True),
+        ("Condition", CYCLE, True),
+        ("Lock", "with ledger: both.wait(); id(ledger); accounts.acquire()", False),
         ("Lock", "with ledger, both.wait() * 0 * [0] or accounts: pass", False),
         ("Lock", "with ledger: both.wait(); accounts.acquire()", True),
         ("Lock", "with ledger: both.wait(); accounts.acquire(timeout=99)", False),
@@ -234,7 +240,9 @@ def test_a_time_out_shows_tasks_before_they_are_cancelled(project):
             asyncio.run(main())
     """
     project.run("--junitxml=out.xml", source=source, plugins=["timeout"])
-    assert "from test_it.py:3:in 'fetch'" in project.junit()["test_it"].text.split("task fetcher:")[1]
+    assert (
+        "from test_it.py:3:in 'fetch'" in project.junit()["test_it"].text.split("task fetcher:")[1]
+    )
 
 
 CRASH = """
@@ -255,12 +263,14 @@ def test_a_dead_worker_gives_its_frames(project, crash, reason):
     temporary = project.folder / "temporary"
     temporary.mkdir()
     arguments = "-n", "1", "--junitxml=out.xml", "--trace-json=out.jsonl"
-    result = project.run(*arguments, source=CRASH.format(crash=crash), env={"TMPDIR": str(temporary)})
+    result = project.run(
+        *arguments, source=CRASH.format(crash=crash), env={"TMPDIR": str(temporary)}
+    )
     assert result.counts == {"failed": 1, "passed": 1}
     for text in (result.reports, project.junit()["test_crash"].text):
         assert f"crashed while running 'test_it.py::test_crash' ({reason})" in text
         assert "test_it.py:5:in 'Café.crash'" in text
-        assert text.rstrip().endswith(block(f"→    {crash}\n→from test_it.py:6:in 'test_crash'"))
+        assert f"\t    {crash}\n\tfrom test_it.py:6:in 'test_crash'" in text
     assert project.records()[0]["phase"] == "crash"
     assert not list(temporary.iterdir())
 

@@ -35,9 +35,14 @@ def values(text):
         ("pair = Pair(1, None)", "pair.right + 1", "pair.right = None"),
         ("table = Table(a=1)", "table['a'] + None", "table = Table({'a': 1})"),
         ("pass", "math.sqrt(LIMIT)", "LIMIT = -1"),
-        ("x, xs = 99, (1, 0)", "[1 / x for x in xs]", "x = 0" if sys.version_info < (3, 12) else ""),
+        (
+            "x, xs = 99, (1, 0)",
+            "[1 / x for x in xs]",
+            "x = 0" if sys.version_info < (3, 12) else "",
+        ),
         ("x, xs = 99, (1, 2)", "[x for x in xs] + None", "xs = (1, 2)"),
         ("x = 1", "x + (x := None)", ""),
+        ("stack, n = [1, 0], 2", "n * stack[-1] / stack.pop()", "n = 2"),
         ("x = 1", "(lambda: x) + None", ""),
     ],
 )
@@ -76,7 +81,11 @@ def test_values_are_looked_up_never_computed(formatted, setup, expression, expec
         ("text = 'a b'\n(text\n    .split()\n    .upper())", "text = 'a b'", None),
         ("n = 0\ntry:\n    1 / n\nfinally:\n    n = 5", "1 / n", "n = "),
         ("n = {'a': 0}\ntry:\n    1 / n['a']\nfinally:\n    n['a'] = 5", "unwinding", "n['a'] = "),
-        ("n = [0]\ntry:\n    1 / n[0]\nfinally:\n    n.reverse()", "n[0] = 0  (after unwinding)", None),
+        (
+            "n = [0]\ntry:\n    1 / n[0]\nfinally:\n    n.reverse()",
+            "n[0] = 0  (after unwinding)",
+            None,
+        ),
         (
             "for n in (0, 5):\n    try:\n        1 / n\n    except Exception as e:\n        kept = e\n"
             "raise OSError from kept",
@@ -95,8 +104,12 @@ def test_values_are_looked_up_never_computed(formatted, setup, expression, expec
             "1 / n",
             "n = ",
         ),
-        ("class Safe:\n    def open(self):\n        self.__code = None\n        self.__code + 1\n"
-         "Safe().open()", "self.__code = None", None),
+        (
+            "class Safe:\n    def open(self):\n        self.__code = None\n        self.__code + 1\n"
+            "Safe().open()",
+            "self.__code = None",
+            None,
+        ),
     ],
 )
 def test_statements(formatted, body, shown, not_shown):
@@ -108,11 +121,28 @@ def test_statements(formatted, body, shown, not_shown):
 def random_expression(chance, depth):
     if depth == 0:
         return chance.choice(
-            ["a", "zero", "none", "é", "box.size", "box.inner.size", "box.inner", "rows[0]", "rows[a]"]
+            [
+                "a",
+                "zero",
+                "none",
+                "é",
+                "box.size",
+                "box.inner.size",
+                "box.inner",
+                "rows[0]",
+                "rows[a]",
+            ]
             + ["table['k']", "table[key]", "table['n']['m']", "2", "'日本'"]
         )
     left, right = (random_expression(chance, chance.randrange(depth)) for _ in range(2))
-    forms = ["({} + {})", "({} / {})", "max({}, {})", "[{},\n  {}][a]", "({}).real * {}", "(({})[{}])"]
+    forms = [
+        "({} + {})",
+        "({} / {})",
+        "max({}, {})",
+        "[{},\n  {}][a]",
+        "({}).real * {}",
+        "(({})[{}])",
+    ]
     forms += ["({} < {})", "({} if a else {})", "({}\n  ).conjugate({})"]
     return chance.choice(forms).format(left, right)
 
@@ -164,7 +194,9 @@ def test_carets_count_screen_cells(formatted, before, cells):
 
 def test_without_columns_the_line_is_shown_bare(project):
     source = "def test_it():\n    zero = 0\n    x = 1 / zero"
-    result = project.run(source=source, env={"PYTHONNODEBUGRANGES": "1", "PYTHONDONTWRITEBYTECODE": "1"})
+    result = project.run(
+        source=source, env={"PYTHONNODEBUGRANGES": "1", "PYTHONDONTWRITEBYTECODE": "1"}
+    )
     assert result.report("test_it").splitlines()[1:] == ["\t    x = 1 / zero"]
 
 
@@ -190,6 +222,12 @@ NATIVE = """
         with len("ab"): pass
     def test_exit_fails():
         with next(iter([contextlib.closing(1)])): pass
+    CONVERT = float
+    def test_undone_native_patch():
+        with mock.patch(f"{__name__}.CONVERT", int): CONVERT("x")
+    @mock.patch(f"{__name__}.RATE", 0)
+    def test_decorated(): 1 / RATE
+    RATE = 5
     def test_undone_patch():
         with mock.patch("builtins.round", key): round(1)
 """
@@ -217,6 +255,7 @@ def native(new_project):
         ("test_not_a_manager", []),
         ("test_exit_fails", ["closing.__exit__"]),
         ("test_undone_patch", ["key"]),
+        ("test_undone_native_patch", []),
     ],
 )
 def test_native_frames_only_when_certain(native, name, inner):
@@ -230,6 +269,10 @@ def test_a_native_frame_borrows_its_callers_line(native):
         →from test_it.py:6:in 'test_int'
         """)
     )
+
+
+def test_a_value_that_a_decorator_has_put_back_is_flagged(native):
+    assert "RATE = 5  (after unwinding)" in native.report("test_decorated")
 
 
 def test_the_api_counts_python_frames():

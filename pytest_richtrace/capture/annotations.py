@@ -103,6 +103,7 @@ def contradicts(value: object, declared: Declaration, scope: Scope, owner: type 
     return (
         _SCALARS.issuperset(map(id, classes))
         and not declared.has_odd_default
+        and objects.package_of(actual) not in ("unittest", "mock", "_pytest")  # ANY, a sentinel
         and objects.definer(actual, "__class__") is object
         and not any(objects.definer(actual, hook) for hook in _STAND_IN_HOOKS)
     )

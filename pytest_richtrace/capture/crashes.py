@@ -35,7 +35,9 @@ def crash_of(recorder: Recorder, dump: str, message: str) -> Error | None:
         if frame.origin == "project":
             break
     steps = fold_recursion(frames, [frame[:3] for frame in frames])
-    return Error(one_line(reason[1]), one_line(message), tuple(steps))
+    cut = "\n  ..." in stack[1]
+    notes = ("faulthandler kept only the innermost frames; more lie beyond the last one",) * cut
+    return Error(one_line(reason[1]), one_line(message), tuple(steps), notes)
 
 
 def _unescaped(text: str) -> str:

@@ -3,15 +3,15 @@
 import gc
 from collections import OrderedDict
 from collections.abc import Callable, Iterable
-from datetime import datetime, time
 from itertools import islice
 from types import MethodType, ModuleType
 from typing import Any
 
 from pytest_richtrace.capture import objects
+from pytest_richtrace.capture.environment import is_copy_of_environ
 from pytest_richtrace.capture.guard import Guard, Refusal
 from pytest_richtrace.capture.objects import MISSING, name_of, package_of, plain_text
-from pytest_richtrace.capture.secret_names import NO, SURE, of_field
+from pytest_richtrace.capture.secret_names import ITEM, NO, SURE
 from pytest_richtrace.capture.secrets import Secrets
 from pytest_richtrace.capture.shapes import Shape, shape_of
 from pytest_richtrace.model import limits
@@ -47,6 +47,11 @@ class Describer:
             text = _type_only(value)
         self._left -= len(text)
         return text
+
+    def as_call(self, error: BaseException) -> str:
+        """Return an exception as `ValueError(1, 'x')`, whatever its own repr."""
+        self._room, self._call_reprs = limits.VALUE_EXPANDED, False
+        return self._exception(error, Shape("exception"), NO)
 
     def is_secret_name(self, name: str) -> bool:
         return bool(self._secrets.level(name))
@@ -126,11 +131,9 @@ class Describer:
         cls = type(value)
         if id(cls) in objects.SCALARS:
             return repr(value)
-        for moment in (datetime, time):
-            if issubclass(cls, moment):
-                zone = type(vars(moment)["tzinfo"].__get__(value))
-                if not objects.is_native(zone):
-                    return self._hand_written(value, shape, secrecy)
+        zone = objects.namespace(shape.base).get("tzinfo")
+        if zone and not objects.is_native(type(zone.__get__(value))):  # its repr would be called
+            return self._hand_written(value, shape, secrecy)
         text = self._guard.call(objects.namespace(shape.base)["__repr__"], value)
         if type(text) is not str:
             return _type_only(value)
@@ -227,7 +230,7 @@ class Describer:
     def _sequence(self, value: Any, shape: Shape, secrecy: int) -> str:
         base = shape.base
         size = base.__len__(value)
-        items = base.__iter__(value)
+        items, secrecy = base.__iter__(value), min(secrecy, ITEM)
         if size == 2 and base is tuple and type(name := tuple.__getitem__(value, 0)) is str:
             levels = iter([secrecy, self._secrets.level(name) or secrecy])  # a header and its value
             text = self._listed(items, size, lambda item: self._any(item, next(levels)))
@@ -238,6 +241,9 @@ class Describer:
         return _bracketed(value, text, _BRACKETS.get(id(base), "[]"))
 
     def _mapping(self, value: Any, shape: Shape, secrecy: int) -> str:
+        if self._secrets.enabled and dict.__len__(value) > 5 and is_copy_of_environ(value):
+            return "<a copy of os.environ>"
+
         def entry(pair: tuple[Any, Any]) -> str:
             key, item = pair
             name = key
@@ -281,7 +287,7 @@ class Describer:
         def field(pair: tuple[str, object]) -> str:
             name, item = pair
             self._room -= len(name) + 1
-            level = self._secrets.level(name, of_field(secrecy, name))
+            level = self._secrets.level(name, secrecy)
             return f"{one_line(name[:100])}={self._any(item, level)}"
 
         self._room -= len(_name(value))

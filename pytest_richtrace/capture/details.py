@@ -76,7 +76,8 @@ class Annotator:
         found: dict[str, tuple[Read, object]] = {}
         # Away from the focus, plain names are left to the list of variables.
         for read in statement.reads if focus else statement.deep_arguments:
-            _gather(read, scope, found)
+            if not read.text.startswith(("self.assert", "self.fail")):  # unittest's
+                _gather(read, scope, found)
         values: list[Value] = []
         changeable = False
         describer = self._describer

@@ -29,7 +29,7 @@ def walk(link: TracebackType | None, *, from_runner: bool = True) -> list[Traceb
 
 
 def from_traceback(error: BaseException, links: Sequence[TracebackType]) -> list[Entry]:
-    if marks.passed or marks.active:
+    if marks.may_be_on(error):
         return [
             (site_of_link(each), each.tb_frame, marks.on_entry(error, each)) for each in links[::-1]
         ]

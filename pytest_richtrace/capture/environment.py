@@ -1,5 +1,8 @@
 """Find the secrets in `os.environ`."""
 
+from itertools import islice
+from typing import Any
+
 from pytest_richtrace.capture.secret_names import SURE, TOKEN
 from pytest_richtrace.capture.secrets import Secrets
 from pytest_richtrace.model.settings import Settings
@@ -25,3 +28,11 @@ def environment_secrets(extra_names: tuple[str, ...]) -> tuple[str, ...]:
             found.consider(SURE if level == TOKEN and name.endswith("TOKEN") else level, value)
         _last.state, _last.secrets = (variables, extra_names), found.known()
     return _last.secrets
+
+
+def is_copy_of_environ(mapping: dict[Any, Any]) -> bool:
+    """Tell whether most of the dict's first keys name environment variables."""
+    names = [
+        name for name in islice(dict.keys(mapping), 10) if type(name) is str and name.isascii()
+    ]
+    return sum(name in real.environ for name in names) > 5

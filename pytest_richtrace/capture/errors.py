@@ -115,7 +115,7 @@ class ErrorRecorder:
             frames = (place,)
             if not recorder.settings.full_trace:
                 entries = _in_project(entries)
-        frames += recorder.frames.record(entries, every and every[0], raised=True)
+        frames += recorder.frames.record(entries, every, raised=True)
 
         members: tuple[Error, ...] = ()
         hint, more = None, 0
@@ -171,7 +171,11 @@ class ErrorRecorder:
                 break
             else:
                 record = self.record(member, depth=depth + 1, stored=True)
-            members.append(record._replace(number=index + 1, skipped=skipped))
+            call = None
+            if len(everyone) == 1 and not issubclass(type(member), BaseExceptionGroup):
+                call = self._recorder.describer.as_call(member)  # for pytest's summary line
+                self._recorder.annotator.texts.append(call)
+            members.append(record._replace(number=index + 1, skipped=skipped, call=call))
         return tuple(members), len(everyone) - len(members)
 
     def _syntax_frame(self, error: BaseException) -> Frame | None:

@@ -4,14 +4,17 @@ import re
 from collections.abc import Iterator
 from functools import lru_cache
 
+from pytest_richtrace.model import limits
+
 Match = tuple[int, int, str]  # start, end, secret
 
 _LONG_RUN = 16  # this much of a secret is masked anywhere
 _BLOCK = _LONG_RUN // 2
 _AT_CUT = 4  # this much of its start or end is masked beside a cut
 _INSIDE = 8  # and this much of its middle
-_CUTS = r"\.\.\.|…|^ *[-+] "
-_MOST_CUTS = 2_000
+_CUTS = (
+    r"(?=(\.\.\.))(?:(?<!\.)|(?!\.{4}))|…|^ *[-+] "  # of more dots, the first three and the last
+)
 
 
 def find_copies(text: str, spellings: list[tuple[str, str]]) -> list[Match]:
@@ -24,15 +27,26 @@ def find_copies(text: str, spellings: list[tuple[str, str]]) -> list[Match]:
     ]
     cuts = []
     if "..." in text or "…" in text or "Skipping" in text:
-        cuts = [cut.span() for cut in re.finditer(_CUTS, text, re.MULTILINE)][:_MOST_CUTS]
+        cuts = [cut.span(cut.lastindex or 0) for cut in re.finditer(_CUTS, text, re.MULTILINE)]
         if "identical trailing" in text:
             cuts += [(line.end(), len(text)) for line in re.finditer(r"(?m)^ *[-+] .*", text)]
-    parts: list[Match] = []
-    for spelling, secret in spellings:
-        if len(spelling) > _LONG_RUN and any(map(text.__contains__, _blocks(spelling))):
-            parts += [(start, end, secret) for start, end in _long_runs(text, spelling)]
-        for cut in cuts:
-            parts += [(start, end, secret) for start, end in _beside(text, spelling, *cut)]
+    spellings = spellings[: limits.SECRETS_IN_PIECES]
+    parts = [
+        (start, end, secret)
+        for spelling, secret in spellings
+        if len(spelling) > _LONG_RUN and any(map(text.__contains__, _blocks(spelling)))
+        for start, end in _long_runs(text, spelling)
+    ]
+    everything = "\0".join(spelling for spelling, _ in spellings) if cuts else ""
+    for cut in cuts:
+        for edge in (text[max(cut[0] - _AT_CUT, 0) : cut[0]], text[cut[1] : cut[1] + _AT_CUT]):
+            if len(edge) == _AT_CUT and edge in everything:
+                parts += [
+                    (start, end, secret)
+                    for spelling, secret in spellings
+                    if edge in spelling
+                    for start, end in _beside(text, spelling, *cut)
+                ]
     return whole + parts
 
 

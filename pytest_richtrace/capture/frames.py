@@ -1,6 +1,7 @@
 """Turn the entries of one stack into frame records, annotating those that the style shows."""
 
 from collections.abc import Collection, Sequence
+from itertools import takewhile
 
 from pytest_richtrace.capture.details import Annotator, Shown
 from pytest_richtrace.capture.entries import Entry
@@ -34,9 +35,15 @@ class FrameRecorder:
                 self._ran_on.add(id(entry[1]))
 
     def record(
-        self, entries: Sequence[Entry | Gap], innermost: object, *, raised: bool, focus: bool = True
+        self,
+        entries: Sequence[Entry | Gap],
+        every: Sequence[Entry | Gap],
+        *,
+        raised: bool,
+        focus: bool = True,
     ) -> tuple[Step, ...]:
-        """Return the steps of a stack. `innermost` is its first entry before any was dropped."""
+        """Return the steps of a stack. `every` holds its entries before any was dropped."""
+        innermost = every[0] if every else None
         kept: Sequence[Entry | Gap] = entries
         if len(entries) > limits.RECURSION_REPEATS:
             keys = [entry if type(entry) is Gap else entry[0] for entry in entries]
@@ -48,6 +55,10 @@ class FrameRecorder:
         style, kinds = self._style, self._test.kinds
         verbose, natives = style == "verbose", self._natives and style
         unwound_to = self._unwinding(kept) if raised and style else -1
+        if raised and style and kept and kept[-1] is not every[-1]:  # a decorator, such as `@patch`
+            outer = takewhile(lambda entry: entry is not kept[-1], reversed(every))
+            if any(not isinstance(entry, Gap) and entry[0].cleans_up for entry in outer):
+                unwound_to = len(kept)
 
         steps: list[Step] = []
         shown: Shown = {}
@@ -70,7 +81,7 @@ class FrameRecorder:
                     and (callee is None or callee != site.called_name)
                     # A patch that is undone by now may have been the callee.
                     and (entry is innermost or not (unwound or Gap in map(type, kept)))
-                    and (native := self._native(entry, raised, first=entry is innermost))
+                    and (native := self._native(entry, raised, entry is innermost, unwound))
                 ):
                     steps.append(native)
                     level += 1
@@ -116,11 +127,11 @@ class FrameRecorder:
         ran_on = id(frame) in self._ran_on
         return Scope(frame, statement.shadowed_once_caught if ran_on else statement.shadowed)
 
-    def _native(self, entry: Entry, raised: bool, *, first: bool) -> Frame | None:
+    def _native(self, entry: Entry, raised: bool, first: bool, unwound: bool) -> Frame | None:
         site = entry[0]
         callee = site.statement and site.statement.callee
         names = callee and name_native(self.scope(entry, raised=raised).look_up(callee))
-        if not names:
+        if not (callee and names) or (unwound and names.base_label != callee.operand):
             return None
         path, lineno, _, _, *place, _, _, origin, package, _, _ = site.record
         labels = one_line(names.label), one_line(names.base_label)

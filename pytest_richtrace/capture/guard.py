@@ -76,8 +76,10 @@ def _call_with_alarm(function: Callable[[Any], Any], argument: object, seconds: 
     tracer = sys.gettrace()
     alarms = 0
 
-    def interrupt(*_: object) -> Any:
-        raise _Overdue
+    def interrupt(_: FrameType, event: str, __: object) -> Any:
+        if event == "line":
+            raise _Overdue
+        return interrupt
 
     def on_alarm(_: int, frame: FrameType | None) -> None:
         nonlocal alarms

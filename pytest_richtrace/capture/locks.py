@@ -4,11 +4,12 @@ import _thread
 import ast
 import re
 import threading
+from types import CodeType
 from typing import Any, NamedTuple
 
 from pytest_richtrace.capture import objects
 from pytest_richtrace.capture.entries import Entry
-from pytest_richtrace.capture.reads import Scope
+from pytest_richtrace.capture.reads import Read, Scope, as_read
 
 _LOCKS = objects.ids(_thread.LockType, type(threading.RLock()))
 
@@ -29,20 +30,37 @@ def locks_of(ident: int, entries: list[Entry]) -> Locks:
             released.add(id(objects.attribute(objects.locals_of(frame).get("self"), "_lock")))
         for _, read, node in reversed(statement.blocks) if statement else ():
             assert statement
-            if read and statement.bound_in(node.body).isdisjoint(read.names()):
-                lock = Scope(frame).look_up(read)
-                by_hand = any(getattr(part, "attr", "") == "release" for part in ast.walk(node))
-                if id(type(lock)) in _LOCKS and not by_hand and _is_held(lock, ident):
+            if read and statement.bound_in(node.body).isdisjoint([read.text, *read.names()]):
+                lock = _lock(Scope(frame).look_up(read))
+                if lock and not _may_release(node, read, frame.f_code) and _is_held(lock, ident):
                     holds[id(lock)] = read.text
     holds = {key: name for key, name in reversed(holds.items()) if key not in released}
-    return Locks(holds, _awaited(ident, entries[0]) if entries else None)
+    waiting = entries[1:] if entries[0][1].f_code.co_qualname == "Condition.__enter__" else entries
+    return Locks(holds, _awaited(ident, waiting[0]))
+
+
+def _lock(value: object) -> Any:
+    """Return the lock that a `with` on this value takes, or None."""
+    if type(value) is threading.Condition:
+        value = objects.stored(value).get("_lock")
+    return value if id(type(value)) in _LOCKS else None
+
+
+def _may_release(block: ast.AST, read: Read, code: CodeType) -> bool:
+    """Tell whether the block releases a lock by hand, or gives this one to a function."""
+    return any(
+        getattr(call.func, "attr", "") == "release"
+        or any(as_read(argument, code) == read for argument in call.args)
+        for call in ast.walk(block)
+        if type(call) is ast.Call
+    )
 
 
 def _awaited(ident: int, entry: Entry) -> tuple[int, str] | None:
     site, frame, _ = entry
     read = site.statement.acquiring if site.statement else None
-    lock = Scope(frame).look_up(read) if read else None
-    if read is None or id(type(lock)) not in _LOCKS:
+    lock = read and _lock(Scope(frame).look_up(read))
+    if not (read and lock):
         return None
     blocked = lock.locked() if type(lock) is _thread.LockType else _owner(lock) not in (0, ident)
     return (id(lock), read.text) if blocked else None
@@ -74,12 +92,24 @@ def deadlocks(threads: list[tuple[str, Locks]]) -> list[str]:
         while (following := blocker.get(cycle[-1])) is not None and following not in cycle:
             cycle.append(following)
         if following == start:
-            sentences.append("; ".join(_part(*threads[index]) for index in cycle))
+            sentences.append(_sentence([threads[index] for index in cycle]))
             for index in cycle:
                 del blocker[index]
     return sentences
 
 
-def _part(name: str, locks: Locks) -> str:
-    assert locks.waits_for
-    return f"{name} holds {' and '.join(locks.holds.values())}, waits for {locks.waits_for[1]}"
+def _sentence(cycle: list[tuple[str, Locks]]) -> str:
+    uses = [use for _, locks in cycle for use in (*locks.holds.items(), locks.waits_for) if use]
+    keys = list(dict(uses))
+    # Two threads in one function call different locks by one name, so then they get numbers.
+    clear = len(set(uses)) == len(keys) == len({name for _, name in uses})
+
+    def named(use: tuple[int, str] | None) -> str:
+        assert use
+        return use[1] if clear else f"{use[1]} (lock {keys.index(use[0]) + 1})"
+
+    return "; ".join(
+        f"{thread} holds {' and '.join(map(named, locks.holds.items()))}, "
+        f"waits for {named(locks.waits_for)}"
+        for thread, locks in cycle
+    )

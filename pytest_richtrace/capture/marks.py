@@ -2,15 +2,25 @@
 
 import sys
 from types import FrameType, TracebackType
-from typing import Self
-
-from pytest_richtrace.model import limits
+from typing import Any, Self
 
 # By the id of a frame, which its markers keep alive. Only the frame's own thread writes its entry.
 active: dict[int, tuple["trace_mark", ...]] = {}
-# Neither exceptions nor tracebacks take weak references, a strong one would keep the test's
-# objects alive, and an attribute would show. So this holds nothing but numbers and text.
-passed: dict[tuple[int, ...], tuple[str, ...]] = {}
+_Key = tuple[int, int, int]
+_STATE = vars(BaseException)["__dict__"]
+
+
+class _MarkedState(dict[str, Any]):
+    """Takes the place of an exception's `__dict__`, to carry its marks where no test looks.
+
+    An attribute or a note would show, and a table elsewhere could not tell when the exception is
+    gone: neither exceptions nor tracebacks take weak references.
+    """
+
+    marks: dict[_Key, tuple[str, ...]]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return dict, (dict(self),)
 
 
 class trace_mark:
@@ -24,7 +34,6 @@ class trace_mark:
             raise TypeError(f"text must be a str, not {type(text).__name__}")
         self.text = str.__str__(text)
         self._entered: list[tuple[FrameType, int]] = []
-        self._recorded: dict[int, tuple[int, ...]] = {}
 
     def __repr__(self) -> str:
         return f"trace_mark({self.text!r})"
@@ -44,14 +53,9 @@ class trace_mark:
         markers = list(active.pop(id(frame)))
         while entry and entry.tb_frame is not frame:
             entry = entry.tb_next
-        recorded = self._recorded.pop(id(frame), None)
-        if entry and error is not None and recorded != (key := _key(error, entry)):
-            if len(passed) >= limits.CACHE_ENTRIES:
-                passed.clear()
-            passed[key] = tuple(marker.text for marker in markers)
-            for outer in markers:
-                if outer is not self:
-                    outer._recorded[id(frame)] = key  # so that it keeps this longer list
+        if entry and error is not None:
+            # The innermost marker leaves first, and knows them all.
+            _carried_by(error).setdefault(_key(entry), tuple(marker.text for marker in markers))
         markers.reverse()
         markers.remove(self)
         if markers:
@@ -73,11 +77,21 @@ def _users_frame(frame: FrameType) -> FrameType:
     return frame
 
 
-def _key(error: BaseException, entry: TracebackType) -> tuple[int, ...]:
-    frame = entry.tb_frame
-    arguments = vars(BaseException)["args"].__get__(error)
-    text = hash(tuple(part for part in arguments[:4] if type(part) is str))
-    return id(error), id(type(error)), text, id(entry), id(frame), id(frame.f_code), entry.tb_lasti
+def _key(entry: TracebackType) -> _Key:
+    return id(entry), id(entry.tb_frame), entry.tb_lasti
+
+
+def _carried_by(error: BaseException) -> dict[_Key, tuple[str, ...]]:
+    state = _STATE.__get__(error)
+    if type(state) is dict:
+        state = _MarkedState(state)
+        state.marks = {}
+        _STATE.__set__(error, state)
+    return state.marks if type(state) is _MarkedState else {}
+
+
+def may_be_on(error: BaseException) -> bool:
+    return bool(active) or type(_STATE.__get__(error)) is _MarkedState
 
 
 def in_force() -> dict[int, tuple[str, ...]]:
@@ -87,7 +101,8 @@ def in_force() -> dict[int, tuple[str, ...]]:
 
 def on_entry(error: BaseException, entry: TracebackType) -> tuple[str, ...]:
     """Return the texts that were set on a traceback entry's frame when the error reached it."""
-    found = passed.get(_key(error, entry))
+    state = _STATE.__get__(error)
+    found = state.marks.get(_key(entry)) if type(state) is _MarkedState else None
     if found is None and error is sys.exception():
         frame = entry.tb_frame
         found = tuple(

@@ -124,7 +124,12 @@ def is_obvious(cls: type) -> bool:
         id(cls) in ROUTINES
         or issubclass(cls, (type, ModuleType, BuiltinFunctionType))
         or name_of(cls) in _ALSO_OBVIOUS
+        or module_of(cls) == "_pytest.outcomes"  # `pytest.fail` is an object
     )
+
+
+def as_text(value: object) -> str:
+    return value if type(value) is str else ""
 
 
 def plain_text(value: Any, limit: int) -> str | bytes:
@@ -186,17 +191,14 @@ def as_dict(scope: Any) -> dict[str, Any]:
     return {}
 
 
-if sys.version_info >= (3, 13):
-    _LocalsProxy: Any = type((lambda: sys._getframe().f_locals)())
+_LocalsProxy: Any = type((lambda: sys._getframe().f_locals)())  # a dict before Python 3.13
 
-    def locals_of(frame: FrameType) -> dict[str, Any]:
-        scope: Any = frame.f_locals
-        return scope.copy() if type(scope) is _LocalsProxy else as_dict(scope)
-else:
 
-    def locals_of(frame: FrameType) -> dict[str, Any]:
-        scope = frame.f_locals
-        return scope if type(scope) is dict else as_dict(scope)
+def locals_of(frame: FrameType) -> dict[str, Any]:
+    scope: Any = frame.f_locals
+    if type(scope) is dict:
+        return scope
+    return scope.copy() if type(scope) is _LocalsProxy else as_dict(scope)
 
 
 def attribute(value: object, name: str) -> Any:

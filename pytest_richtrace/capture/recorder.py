@@ -46,7 +46,7 @@ class Recorder:
 
     def stack(self, every: list[Entry], *, focus: bool) -> tuple[Step, ...]:
         """Return the steps of a stack that is still running."""
-        return self.frames.record(self.choose(every), every and every[0], raised=False, focus=focus)
+        return self.frames.record(self.choose(every), every, raised=False, focus=focus)
 
     def location(self, entry: Entry, *, raised: bool, reraised: bool) -> Frame:
         """Return one frame with its variables, whether or not a report would show it."""

@@ -33,8 +33,19 @@ def thread_points(thread: threading.Thread) -> Points | None:
     return stack_points(frame) if frame and thread.is_alive() else None
 
 
+def awaited_points(task: Any) -> Points | None:
+    """Return the task's whole `await` chain, on into any task that it awaits."""
+    points, seen = task_points(task), {id(task)}
+    while points and hasattr(task := getattr(task, "_fut_waiter", None), "get_coro"):
+        if id(task) in seen:
+            break
+        seen.add(id(task))
+        points[:0] = task_points(task) or ()
+    return points
+
+
 def task_points(task: Any) -> Points | None:
-    """Return the task's whole `await` chain, innermost first."""
+    """Return the task's own `await` chain, innermost first."""
     points: Points = []
     link = None if task.done() else task.get_coro()
     while link is not None and len(points) < limits.CACHE_ENTRIES:
@@ -59,15 +70,18 @@ def task_points(task: Any) -> Points | None:
 
 
 def pending_tasks(stacks: list[Points]) -> list[Any]:
-    """Return the unfinished tasks of the event loops that run in these stacks."""
+    """Return the unfinished tasks of the event loops that the frames of these stacks hold."""
     asyncio = sys.modules.get("asyncio")  # importing it would cost 25 ms
     if asyncio is None:
         return []
     loops = {}
-    for frame, _ in (point for points in stacks for point in points):
-        if frame.f_code.co_name in ("run_forever", "run"):
-            runner = objects.locals_of(frame).get("self")
-            for loop in (runner, objects.stored(runner).get("_loop")):
-                if issubclass(type(loop), asyncio.AbstractEventLoop):
-                    loops[id(loop)] = loop
+    for frame in {frame for points in stacks for frame, _ in points}:
+        for value in list(objects.locals_of(frame).values()):
+            # A runner, such as uvloop's, may be all that shows of its loop.
+            loop = objects.stored(value).get("_loop") if type(value) is asyncio.Runner else value
+            if (
+                issubclass(type(loop), asyncio.BaseEventLoop)
+                or objects.package_of(type(loop)) == "uvloop"
+            ):
+                loops[id(loop)] = loop
     return [task for loop in loops.values() for task in asyncio.all_tasks(loop)]

@@ -3,14 +3,16 @@
 from collections import deque
 from collections.abc import Callable, Iterable
 from itertools import islice
-from types import ModuleType
+from types import CodeType, ModuleType
 from typing import Any
 
 from pytest_richtrace.capture import objects
+from pytest_richtrace.capture.aliases import NONE, Aliases, aliases_at
 from pytest_richtrace.capture.environment import environment_secrets
-from pytest_richtrace.capture.secret_names import NO, STEMS, SURE, of_field
+from pytest_richtrace.capture.patterns import has_stem
+from pytest_richtrace.capture.secret_names import ITEM, NO, SURE
 from pytest_richtrace.capture.secrets import Secrets
-from pytest_richtrace.capture.sites import Code
+from pytest_richtrace.capture.sites import Code, Site
 from pytest_richtrace.model import limits
 from pytest_richtrace.model.settings import Settings
 from pytest_richtrace.pristine import real
@@ -81,7 +83,7 @@ class Search:
                 seen[id(value)] = value
                 self._holders.append((value, kind, secrecy))
 
-    def add_frame(self, owner: Code, scope: dict[str, Any], module: Any, origin: str) -> None:
+    def add_frame(self, site: Site, scope: dict[str, Any], module: Any, origin: str) -> None:
         self._frames += 1
         if origin == "library":
             # Libraries' objects are large; those of the frames that wrote the message are enough.
@@ -89,13 +91,33 @@ class Search:
             return
         if scope is not module:
             self._variables += scope.items()
+        if site.aliases is None or site.aliases[0] is not self._secrets.levels:
+            site.aliases = self._secrets.levels, aliases_at(site, self._secrets.extra_names)
+        if site.aliases[1] is not NONE:
+            self._add_aliases(site.aliases[1], scope, site.owner.code)
         if type(module) is not dict:
             return
-        state = len(module), self._secrets.levels
+        owner, state = site.owner, (len(module), self._secrets.levels)
         if owner.searched_state != state:
             owner.searched_state, owner.searched_globals = state, self._globals(owner, module)
         if owner.searched_globals:
             self._variables += [(name, module.get(name)) for name in owner.searched_globals]
+
+    def _add_aliases(self, aliases: Aliases, scope: dict[str, Any], code: CodeType) -> None:
+        secrets = self._secrets
+        for literal in aliases.literals:
+            secrets.add(literal)
+        for name, level in aliases.variables:
+            if type(value := scope.get(name)) is str:
+                secrets.consider(min(level, ITEM), value)
+        for name, value in scope.items() if aliases.asserted else ():
+            # The operands of a rewritten `assert` are still in its temporaries.
+            if (
+                type(value) is str
+                and str(name).startswith("@py_assert")
+                and value not in code.co_consts
+            ):
+                secrets.consider(min(aliases.asserted, ITEM), value)
 
     def _globals(self, owner: Code, module: dict[str, Any]) -> list[str]:
         """Return the globals that the code reads, and the module's notable ones."""
@@ -152,9 +174,8 @@ class Search:
         if kind == _NAMESPACE:
             return self._class_level(value)
         pairs: list[tuple[Any, Any]] = list(objects.stored(value).items())[: limits.SEARCH_KEYS]
-        for name, field in pairs if secrecy else ():
-            if type(name) is str and _kind(type(field)) == _TEXT:
-                self.add([(name, field)], of_field(secrecy, name))
+        if secrecy:  # only its own text: the objects that it refers to are something else
+            self.add([pair for pair in pairs if _kind(type(pair[1])) == _TEXT], secrecy)
         if issubclass(type(value), BaseException):
             pairs.append((None, vars(BaseException)["args"].__get__(value)))
         return pairs + self._class_level(type(value))
@@ -170,8 +191,7 @@ class Search:
     def _secret_names(self, mapping: dict[Any, Any]) -> list[str]:
         keys = _ends(dict.keys(mapping), dict.__len__(mapping), limits.SEARCH_KEYS)
         names = [name for name in keys if type(name) is str]
-        joined = " ".join(names).lower()
-        if self._secrets.extra_names or any(map(joined.__contains__, STEMS)):
+        if has_stem(" ".join(names).lower(), self._secrets.extra_names):
             return list(filter(self._secrets.level, names))
         return []
 
@@ -239,6 +259,7 @@ def _items(container: Any) -> list[tuple[Any, Any]]:
     names = objects.class_attribute(cls, "_fields") if base is tuple and cls is not tuple else None
     if type(names) is tuple:
         return list(zip(names, items, strict=False))
-    if base is tuple and len(items) == 2:  # a header and its value
-        return [("", items[0]), (items[0], items[1])]
-    return [("", item) for item in items]
+    # A header and its value, or an option and its argument.
+    is_pair = len(items) == 2 and (base is tuple or "-" in objects.as_text(items[0]))
+    names = [name if is_pair or objects.as_text(name).startswith("--") else "" for name in items]
+    return list(zip(["", *names], items, strict=False))

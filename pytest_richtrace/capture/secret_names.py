@@ -6,7 +6,7 @@ from functools import lru_cache
 from pytest_richtrace.model import limits
 
 # How strongly a name suggests a secret.
-NO, KEY, TOKEN, SURE = range(4)
+NO, KEY, TOKEN, ITEM, SURE = range(5)  # ITEM: in a list that has a secret's name
 
 # A name with none of these in it is not a secret, which is quick to test on many names at once.
 STEMS = ("pass", "pw", "secret", "key", "token", "auth", "cred", "cookie", "jwt", "bearer")
@@ -37,13 +37,15 @@ _ABOUT = frozenset(
     "field fields id ids type kind policy prompt error errors message label pattern regex "
     "required valid ok enabled expiry expires ttl timeout at index user username login email "
     "host port region scope scopes method scheme attempts arn version algorithm status state "
-    "mode".split()
+    "mode "
+    "backend provider engine store manager prefix format".split()
 )
 _COMMON = frozenset(
     "password passwd secret secrets changeme default example testing postgres localhost "
     "required missing invalid unknown hidden masked redacted string bearer api key token access "
     "auth authorization credentials".split()
 )
+_WORDLIKE = r".{0,3}|(?:[a-z]{1,19}|[A-Z]{1,19}|[a-z]{0,12}(?:[A-Z][a-z]{2,12})+)\d?"
 
 
 class Levels(dict[str, int]):
@@ -100,27 +102,33 @@ def _words(name: str) -> list[str]:
 
 
 def inherited(level: int, name: str) -> int:
-    """Return the secrecy that an entry gets from its container: `credentials['user']` gets none."""
+    """Return the secrecy that an entry or a field gets from the name of what holds it.
+
+    That may be a schema, a column or a form's errors, all full of harmless text.
+    """
     words = _words(name[:100])
-    return NO if words and words[-1] in _ABOUT else level
-
-
-def of_field(level: int, name: str) -> int:
-    """An object under a secret's name may be a form field or a column, full of harmless text."""
-    return level if name.strip("_") in ("value", "data", "raw", "text") else min(level, TOKEN)
+    if not words:
+        return min(level, ITEM)
+    if words[-1] in _ABOUT:
+        return NO
+    return level if words[-1] in ("value", "data", "raw", "text") else min(level, TOKEN)
 
 
 def is_secret(level: int, text: str) -> bool:
-    if level == SURE or not level:
-        return bool(level and text.strip())
-    if len(text) < 8 or (text.isalpha() and (text.islower() or text.isupper() or text.istitle())):
+    if level == NO or not text.strip():
+        return False
+    if level == SURE:
+        return not re.fullmatch(
+            r"[A-Z][a-z]*( [\w',-]+){2,20}\.", text[:300]
+        )  # a sentence about one
+    if level == ITEM:
+        return " " not in text
+    if len(text) < (16 if level == KEY else 8) or re.fullmatch(r"[\d.]+", text[:200]):
         return False
     if not re.fullmatch(r"[\w.+/=~:;%|!@#$*-]+", text[:200].replace("; ", ";"), re.ASCII):
         return False
-    mixed = bool(re.search(r"\d", text) and re.search("[A-Za-z]", text))
-    if level == KEY:
-        return mixed and len(text) >= 16
-    return mixed or (len(text) >= 16 and not re.fullmatch(r"[\d.]+", text))
+    # A credential has a part that is neither a word nor a small number.
+    return not all(re.fullmatch(_WORDLIKE, part) for part in re.split(r"[\W_]+", text[:200]))
 
 
 def is_distinctive(secret: str) -> bool:

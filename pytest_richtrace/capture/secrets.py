@@ -33,6 +33,10 @@ class Secrets:
 
     def add(self, secret: str) -> str:
         """Learn a secret and return the placeholder that `mask` turns into its number."""
+        head, cut, tail = secret.partition("...")
+        if cut and secret not in self._known:  # someone has shortened a secret that we may know
+            whole = (each for each in self._known if each.startswith(head) and each.endswith(tail))
+            secret = next(whole, secret)
         return f"\0{self._known.setdefault(secret, len(self._known))}\1"
 
     def known(self) -> tuple[str, ...]:
@@ -47,8 +51,7 @@ class Secrets:
                 return f"{scheme} {self.add(rest)}"
             if is_secret(level, text):
                 return self.add(text)
-        if "://" in text or "earer " in text:
-            self.find_in(text[:2000])
+        self.find_in(text[:2000])
         return None
 
     def find_in(self, text: str) -> None:
@@ -60,7 +63,7 @@ class Secrets:
         """Return the trace with every secret masked. The lists hold all its text, to be quick."""
         text, source = "\n".join(texts), "\n".join(sources)
         found = find_by_pattern(text, self.extra_names) + find_in_source(source, self.extra_names)
-        for _, _, secret in found:
+        for _, _, secret in sorted(found, key=lambda match: "..." in match[2]):
             self.add(secret)
         if not (found or "\0" in text or "environ({" in text or self._copies(f"{text}\n{source}")):
             return trace
@@ -73,7 +76,14 @@ class Secrets:
         """Return the text with every secret replaced by its numbered mask."""
         if "environ({" in text:
             text = re.sub(_ENVIRON, "environ(<not listed>)", text, flags=re.MULTILINE)
-        if matches := [*find(text, self.extra_names), *self._copies(text)]:
+        copies = self._copies(text)
+        if find is find_in_source:  # outside quotes, a word is a variable's name
+            copies = [
+                each
+                for each in copies
+                if not each[2].isidentifier() or re.search("['\"#]", text[: each[0]])
+            ]
+        if matches := [*find(text, self.extra_names), *copies]:
             parts, done = [], 0
             for start, end, secret in sorted(matches, key=lambda match: (match[0], -match[1])):
                 if end > done:
@@ -99,7 +109,9 @@ def _all_spellings(secrets: tuple[str, ...]) -> list[tuple[str, str]]:
 def _spellings(secret: str) -> tuple[tuple[str, str], ...]:
     """Return the forms in which a secret may be printed, each with the secret."""
     if not is_distinctive(secret):
-        return ()
+        # A short one is still recognisable as a whole string, unless it is a word or a number.
+        odd = 3 < len(secret) < limits.SECRET_LENGTH and not (secret.isalpha() or secret.isdigit())
+        return ((repr(secret), secret),) if odd else ()
     text = secret[: limits.MESSAGE]
     data = text.encode(errors="backslashreplace")
     forms = [escape(text), text.strip(), repr(text)[1:-1], repr(f'"{text}')[2:-1], repr(data)[2:-1]]
@@ -108,4 +120,6 @@ def _spellings(secret: str) -> tuple[tuple[str, str], ...]:
         forms += [quote(data, safe=""), quote_plus(data), unquote(text)]
     if "\n" in text:
         forms += [line.strip() for line in text.splitlines() if not line.startswith("-----")]
-    return tuple((form, secret) for form in dict.fromkeys(forms) if is_distinctive(form))
+    return tuple(
+        (form, secret) for form in dict.fromkeys(forms) if is_distinctive(form) and "\n" not in form
+    )

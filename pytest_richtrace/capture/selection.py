@@ -39,7 +39,7 @@ def select(
         if origin == "runner":
             continue
         scope, module = objects.locals_of(frame), frame.f_globals
-        search.add_frame(site.owner, scope, module, origin)
+        search.add_frame(site, scope, module, origin)
         flag = scope.get(HIDE, MISSING)
         if flag is MISSING:
             flag = dict.get(module, HIDE, False)

@@ -49,6 +49,7 @@ class Code:
 
 class Site:
     slots: list[Any] | None = None  # kept here for the list of variables
+    aliases: tuple[object, Any] | None = None  # and for the search for secrets
 
     def __init__(self, owner: Code, lasti: int, instruction: Instruction) -> None:
         self.owner, self.lasti, self.instruction = owner, lasti, instruction

@@ -11,7 +11,7 @@ from types import CodeType
 from typing import Any
 
 from pytest_richtrace.model import limits
-from pytest_richtrace.pristine import real
+from pytest_richtrace.pristine import PlainImports, real
 
 _NUMBER_THEN_KEYWORD = re.compile("[0-9](?:and|else|for|i[fns]|not|or)")
 _UNCOMPILABLE = (SyntaxError, ValueError, RecursionError, MemoryError)
@@ -22,7 +22,8 @@ class Source:
 
     def __init__(self, data: bytes, *, recent: bool) -> None:
         # Only "\n" ends a line for the compiler; `splitlines` would also split at a form feed.
-        self.lines = decode_source(data).split("\n")
+        with PlainImports():  # of `tokenize`, and of the file's codec
+            self.lines = decode_source(data).split("\n")
         self.recent = recent
         self._compiled: dict[object, dict[tuple[str, int], list[CodeType]]] = {}
 

@@ -1,7 +1,6 @@
 """What the syntax says about one failing place. Worked out once per call site."""
 
 import ast
-import sys
 from collections.abc import Iterable
 from types import CodeType
 from typing import Any, NamedTuple
@@ -18,13 +17,18 @@ from pytest_richtrace.capture.reads import (
 from pytest_richtrace.capture.syntax import DEFINITIONS, FUNCTIONS, Place, children
 from pytest_richtrace.model.once import once
 from pytest_richtrace.model.records import Span
+from pytest_richtrace.pristine import real
 
 _WITH = (ast.With, ast.AsyncWith)
 _TRY = (ast.Try, ast.TryStar)
 _FOR = (ast.For, ast.AsyncFor)
 _BODIES = (ast.stmt, ast.ExceptHandler, ast.match_case)
+_MUTATORS = frozenset(
+    "add append clear discard extend insert pop popitem popleft remove reverse setdefault sort "
+    "update".split()
+)
 # From 3.12 these run in their parent's frame, which gets its old variables back on the way out.
-_INLINED = COMPREHENSIONS[:3] if sys.version_info >= (3, 12) else ()
+_INLINED = COMPREHENSIONS[:3] if real.version >= (3, 12) else ()
 
 
 class Block(NamedTuple):
@@ -127,7 +131,18 @@ class Statement:
         elif self._instruction.name.startswith(("LOAD_", "BINARY_")):
             parts = children(failing)
         found += [read for part in parts for read in reads_in(part, code)]
-        return tuple({read.text: read for read in found if read}.values())
+        # In `stack[-1] / stack.pop()`, what was read is no longer there.
+        changed = tuple(
+            read.base.text
+            for read in found
+            if read
+            and read.base
+            and read.kind == "attribute"
+            and read.operand in _MUTATORS
+            and read != self.callee
+        )
+        kept = (read for read in found if read and not _is_within(read, changed))
+        return tuple({read.text: read for read in kept}.values())
 
     @once
     def deep_arguments(self) -> tuple[Read, ...]:
@@ -145,12 +160,14 @@ class Statement:
             if isinstance(node, _INLINED)
             for name in comprehension_variables(node)
         }
+        if names and not self.function and self._code.co_name[0] != "<":
+            names.update(self._code.co_names)  # a comprehension cannot see its class's names
         if self._has_walrus:
             failing = self._path[-1]
             parts = self._head() if failing is self.node else [failing]
             inner = (node for part in parts for node in ast.walk(part))
             names.update(node.target.id for node in inner if type(node) is ast.NamedExpr)
-        if not (names or self.catchers):
+        if not (names or self._tries()):
             return frozenset()
         cleanup = [part for node in self._tries() for part in self._cleanup(node)]
         return self._spelt(names) | self.bound_in(cleanup)
@@ -198,7 +215,11 @@ class Statement:
     @once
     def catchers(self) -> list[Any]:
         """The enclosing statements that can stop an exception."""
-        return [node for node in self._enclosing if isinstance(node, _TRY + _WITH)]
+        return [
+            node
+            for node, inner in zip(self._enclosing, self._path[1:], strict=False)
+            if isinstance(node, _WITH) or (isinstance(node, _TRY) and inner in node.body)
+        ]
 
     def _tries(self) -> list[ast.Try]:
         return [node for node in self._enclosing if isinstance(node, _TRY)]  # type: ignore[misc]
@@ -261,3 +282,7 @@ class Statement:
         if type(failing) is ast.Subscript:
             return as_read(failing.value, self._code)
         return self.callee and self.callee.base
+
+
+def _is_within(read: Read | None, texts: tuple[str, ...]) -> bool:
+    return bool(texts and read and (read.text in texts or _is_within(read.base, texts)))

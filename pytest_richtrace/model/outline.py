@@ -86,5 +86,7 @@ def _folded(run: list[Step]) -> list[Step]:
     if len(run) < 2 or not packages:
         return run
     # The standard library runs between a library's frames without being what the reader used.
-    named = [name for name in packages if name not in sys.stdlib_module_names] or packages
+    named = [
+        name for name in packages if name not in sys.stdlib_module_names and name[:7] != "pytest_"
+    ] or packages
     return [Gap(levels(run), "library", packages=tuple(named))]

@@ -102,6 +102,7 @@ class Error(NamedTuple):
     number: int | None = None
     skipped: int = 0
     repeated: bool = False
+    call: str | None = None
 
 
 class Thread(NamedTuple):
@@ -178,6 +179,7 @@ def rewrite_text(
             message=change(old.message),
             notes=each(old.notes),
             hint=old.hint and change(old.hint),
+            call=old.call and change(old.call),
             frames=frames(old.frames),
             members=tuple(map(error, old.members)),
             causes=tuple(map(error, old.causes)),

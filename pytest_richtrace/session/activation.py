@@ -35,7 +35,7 @@ def in_unwilling_pytester_run(config: pytest.Config, options: Options) -> bool:
     environment = pytest.MonkeyPatch()
     config.add_cleanup(environment.undo)
     willing = options.named or _OPTED_IN in os.environ
-    if config.getini("trace_pytester"):
+    if options.in_pytester:
         environment.setenv(_OPTED_IN, "1")
     if hasattr(config, "workerinput"):
         return "richtrace" not in config.workerinput  # it follows its controller
@@ -47,13 +47,13 @@ def in_unwilling_pytester_run(config: pytest.Config, options: Options) -> bool:
 
 
 def _launched_by_pytester() -> bool:
-    """pytester gives a subprocess a private home and puts its folder first on the path."""
+    """pytester gives a subprocess private folders and puts its folder first on the path."""
     environ = os.environ
     path = environ.get("PYTHONPATH")
     return bool(
         path
         and "PYTEST_DEBUG_TEMPROOT" in environ
-        and environ.get("HOME") == environ.get("USERPROFILE", "")
+        and "USERPROFILE" in environ
         and path != environ.get(_STARTED_BY)
         and path.partition(os.pathsep)[0] == os.getcwd()
     )

@@ -1,11 +1,10 @@
 """pytest's one-line view of a failure, for the short summary and JUnit, from a masked record."""
 
-import sys
-
 import pytest
 from _pytest._code.code import ReprFileLocation
 
 from pytest_richtrace.model.records import Error, Frame
+from pytest_richtrace.pristine import real
 
 
 def crash_line(error: Error) -> ReprFileLocation:
@@ -20,17 +19,11 @@ def _message(error: Error) -> str:
     leaf = error
     while len(leaf.members) == 1 and not leaf.more_members:
         leaf = leaf.members[0]
-    if leaf is not error and not leaf.members and pytest.version_tuple >= (8, 4):
-        name, group = (each.type.rpartition(".")[2] for each in (leaf, error))
-        argument = leaf.message if name == "KeyError" or not leaf.message else repr(leaf.message)
-        return f"{name}({argument}) [single exception in {group}]"
+    if leaf is not error and leaf.call and pytest.version_tuple >= (8, 4):
+        return f"{leaf.call} [single exception in {error.type.rpartition('.')[2]}]"
 
     text = headline(error)
-    if (
-        error.hint
-        and sys.version_info >= (3, 12)
-        and error.type in ("AttributeError", "ImportError")
-    ):
+    if error.hint and real.version >= (3, 12) and error.type in ("AttributeError", "ImportError"):
         text += f". Did you mean: {error.hint!r}?"
     first = error.frames[0] if error.frames else None
     if isinstance(first, Frame) and not first.label:

@@ -164,6 +164,14 @@ def hide_removed(trace: Trace, changes: list[Change]) -> Trace:
     def hide(text: str) -> str:
         return removed.sub("<hidden>", text)
 
+    # A message that was shortened or rewritten says nothing against the source.
+    if not any(_is_substitution(*change) for change in changes):
+        return rewrite_text(trace, hide)
     return rewrite_text(
         trace, hide, lambda code: re.sub(r"(['\"]).*?\1", lambda s: hide(s[0]), code)
     )
+
+
+def _is_substitution(before: str, after: str) -> bool:
+    same_shape = before.count("\n") == after.count("\n") and before[:4] == after[:4]
+    return same_shape and not before.startswith(after)

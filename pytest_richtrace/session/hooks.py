@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import pytest
 
 from pytest_richtrace.model.settings import RunningTest, current
-from pytest_richtrace.pristine import PlainImports
+from pytest_richtrace.pristine import PlainImports, real_builtins
 from pytest_richtrace.session import activation
 from pytest_richtrace.session.options import Options, read_options
 
@@ -90,7 +90,12 @@ class Hooks:
         return self.reporter().running_test(self._item)
 
     def _represent(self, node: Any, *arguments: Any, **keywords: Any) -> Any:
-        return self.reporter().represent(node, *arguments, **keywords)
+        try:
+            with real_builtins():
+                return self.reporter().represent(node, *arguments, **keywords)
+        except KeyboardInterrupt as interrupt:
+            # pytest would take the repr of every argument on the way, perhaps the one that hung.
+            raise interrupt.with_traceback(None) from None
 
     def watch_threads(self) -> None:
         previous = threading.excepthook

@@ -24,6 +24,7 @@ class JsonLog:
     def __init__(self, config: pytest.Config, options: Options) -> None:
         self._config, self._settings = config, options.settings
         self._path = config.invocation_params.dir / str(options.json_path)
+        self._pytest_form = options.pytest_form
         self._problem: str | None = None
 
     @pytest.hookimpl(tryfirst=True)
@@ -50,8 +51,10 @@ class JsonLog:
 
     def _line(self, report: Any) -> str:
         trace, text = longrepr.trace_of(report.longrepr), None
-        if trace is None:
-            trace = Trace(self._settings.root)
+        # Others' text stands in for an exception, or surrounds ours as pytest-check's does.
+        if trace is None or not (self._pytest_form or longrepr.failure_of(report.longrepr)):
             text = search.masked_alone(bounded(report.longreprtext, limits.MESSAGE), self._settings)
         phase = report.when if report.when in ("collect", "setup", "call", "teardown") else "crash"
-        return json_format.to_json(trace, test=report.nodeid, phase=phase, text=text)
+        return json_format.to_json(
+            trace or Trace(self._settings.root), test=report.nodeid, phase=phase, text=text
+        )

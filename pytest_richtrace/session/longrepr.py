@@ -12,7 +12,7 @@ from _pytest._code.code import (
 )
 from _pytest.reports import CollectErrorRepr
 
-from pytest_richtrace.format import format_trace
+from pytest_richtrace.format import beside_lines, format_trace
 from pytest_richtrace.model.records import Trace, own_frames
 from pytest_richtrace.pristine import Later
 from pytest_richtrace.render.view import View
@@ -170,6 +170,7 @@ class ImportFailure(CollectErrorRepr):
 
     def __init__(self, failure: Failure) -> None:
         self.failure = failure
+        failure._output = Output(failure._output.view)  # pytest prints these whole under --tb=line
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, ImportFailure) and self.failure == other.failure
@@ -193,7 +194,8 @@ class ImportFailure(CollectErrorRepr):
 def message_alone(trace: Trace) -> ExceptionChainRepr:
     """Return what pytest makes of `pytest.fail(pytrace=False)`, masked."""
     assert trace.exception
-    lines = "\n".join([trace.exception.message, *trace.exception.notes]).split("\n")
+    parts = [trace.exception.message, *trace.exception.notes, *beside_lines(trace, View())]
+    lines = "\n".join(parts).split("\n")
     traceback = ReprTraceback([ReprEntry(lines, None, None, None, "value")], None, "value")
     return ExceptionChainRepr([(traceback, crash_line(trace.exception), None)])
 
@@ -213,6 +215,9 @@ def trace_of(longrepr: object) -> Trace | None:
     """Return the trace of a report's failure as others have left it, if it has one."""
     if failure := failure_of(longrepr):
         return failure.trace()
+    chain = longrepr.chain if type(longrepr) is ExceptionChainRepr else ()
+    if chain and isinstance(moved := chain[-1][0], ErrorTraceback):  # by pytest-check
+        return edits.hide_removed(*moved.read_back())
     trace, text = getattr(longrepr, "richtrace", (None, ""))
     return trace and edits.hide_removed(trace, list(zip(text, _all_text(longrepr), strict=True)))
 

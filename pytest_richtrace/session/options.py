@@ -13,6 +13,7 @@ class Options(NamedTuple):
     fold: bool
     json_path: str | None
     hang_seconds: float | None
+    in_pytester: bool
     named: bool  # whether any `--trace-*` option or twin was given
     pytest_form: bool  # whether the user asked for one of pytest's own traceback forms
 
@@ -55,7 +56,10 @@ def add_options(parser: pytest.Parser) -> None:
     group = parser.getgroup("richtrace", "Ruby-style backtraces")
     for name, option in _OPTIONS.items():
         group.addoption(f"--trace-{name}", metavar=option.metavar, help=option.help)
-        parser.addini(f"trace_{name}", option.help, default=None)
+        # pytest 9 refuses a TOML number for an option that is not declared as one.
+        typed = option.convert is not str and pytest.version_tuple >= (9,)
+        kind: Any = option.convert.__name__ if typed else None
+        parser.addini(f"trace_{name}", option.help, type=kind, default=None)
     parser.addini("trace_secret_names", "More names whose values are secrets.", type="args")
     parser.addini("trace_pytester", "Also report in runs that pytester starts.", type="bool")
 
@@ -77,6 +81,7 @@ def read_options(config: pytest.Config) -> Options:
         fold=given["repeats"] != "show",
         json_path=given["json"],
         hang_seconds=given["hang"],
+        in_pytester=bool(_ini(config, "trace_pytester", "true or false")),
         named=any(value is not None for value in given.values()),
         pytest_form=config.getoption("tbstyle", "auto") in ("long", "short", "native")
         and not given["style"],
@@ -87,8 +92,8 @@ def _value(config: pytest.Config, name: str, option: _Option) -> Any:
     source, text = f"--trace-{name}", config.getoption(f"trace_{name}")
     if text is None:
         source = f"trace_{name}"
-        text = _ini_text(config, source)
-        if not text:
+        text = _ini(config, source, option.expected)
+        if text is None or text == "":
             return None
     try:
         value = option.convert(text)
@@ -99,9 +104,8 @@ def _value(config: pytest.Config, name: str, option: _Option) -> Any:
     raise pytest.UsageError(f"{source} must be {option.expected}, not {text!r}")
 
 
-def _ini_text(config: pytest.Config, name: str) -> str | None:
+def _ini(config: pytest.Config, name: str, expected: str) -> Any:
     try:
-        value = config.getini(name)
-    except TypeError as error:  # pytest 9 refuses a bare TOML number for an untyped option
-        value = str(error).rpartition(": ")[2]
-    return None if value is None else str(value)
+        return config.getini(name)
+    except (TypeError, ValueError, pytest.UsageError) as error:
+        raise pytest.UsageError(f"{name} must be {expected}: {error}") from None

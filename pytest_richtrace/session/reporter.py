@@ -17,7 +17,7 @@ from pytest_richtrace.capture.errors import ErrorRecorder
 from pytest_richtrace.capture.messages import field
 from pytest_richtrace.capture.recorder import Recorder
 from pytest_richtrace.model import limits
-from pytest_richtrace.model.records import Trace
+from pytest_richtrace.model.records import Trace, own_frames
 from pytest_richtrace.model.settings import RunningTest
 from pytest_richtrace.pristine import Later
 from pytest_richtrace.render.view import Theme, highlighter, view_of
@@ -101,12 +101,16 @@ class Reporter:
         is_import = issubclass(type(cause), (ImportError, SyntaxError))
         if not is_import or objects.package_of(type(cause)) == "_pytest":
             return
-        if not self._options.pytest_form:
-            report.longrepr = ImportFailure(
-                Failure(self._trace(collector, cause, None), self.output)
-            )
-        elif self._options.json_path:
-            attach(report.longrepr, self._trace(collector, cause, None))
+        if self._options.pytest_form and not self._options.json_path:
+            return
+        trace = self._trace(collector, cause, None)
+        if self._options.pytest_form:
+            attach(report.longrepr, trace)
+            return
+        assert trace.exception
+        if not any(frame.origin == "project" for frame in own_frames(trace.exception.frames)):
+            trace = trace._replace(exception=trace.exception._replace(frames=()))  # the importer's
+        report.longrepr = ImportFailure(Failure(trace, self.output))
 
     def _recorder(self, test: RunningTest, *, seen: bool) -> Recorder:
         seen = seen and self._form not in ("line", "no")
@@ -180,8 +184,10 @@ class Reporter:
         is_copy = latest and hasattr(report, "context") and type(longrepr) is not Failure
         if is_copy and latest and str(getattr(longrepr, "reprcrash", "")) == str(latest.reprcrash):
             report.longrepr = latest
-        self._thread_errors.clear()
-        self._latest = self._timeout = None
+        self._latest = None
+        if report.failed and not hasattr(report, "context"):
+            self._thread_errors.clear()
+            self._timeout = None
 
     def forget(self) -> None:
         self._latest = self._timeout = None
