@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Self, final, overload
 from pytest_richtrace.capture import entries, marks, running
 from pytest_richtrace.capture.errors import ErrorRecorder
 from pytest_richtrace.capture.marks import trace_mark
-from pytest_richtrace.capture.messages import field
+from pytest_richtrace.capture.objects import field
 from pytest_richtrace.capture.recorder import Recorder
 from pytest_richtrace.capture.sites import site_of
 from pytest_richtrace.format import format_trace

@@ -60,7 +60,7 @@ def test_differences_are_listed_under_their_tests(project):
           test_share[0]: no share for None, count = None
           test_share[4]: total = 2
           test_other: from test_it.py:13:in 'test_other'
-    """)  # noqa: E501
+    """)
     assert "Captured stdout call of test_it.py::test_share[3] -" in report
     assert "only three" in report
     assert "torn down" in report

@@ -146,17 +146,18 @@ def test_capture_reads_no_locals_and_no_source(project):
         opened = []
         def capture():
             value = Token()
+            before = sys.getrefcount(value)
             try:
                 1 / 0
             except ZeroDivisionError as error:
                 found = [caller_locations(0), Backtrace.from_exception(error)]
             [(each.lineno, each.label, str(each)) for one in found for each in one], caller(0)
             # Reading a frame's locals on 3.11 and 3.12 leaves a second reference in a snapshot.
-            return found, sys.getrefcount(value), value
+            return found, sys.getrefcount(value) - before, value
         class Token: pass
         sys.addaudithook(lambda event, details: opened.append(details) if event == "open" else None)
         found, references, value = capture()
-        assert references == 2 and not opened, (references, opened)
+        assert references == 0 and not opened, (references, opened)
         assert all(each._locals is None for one in found for each in one)
         found[1].format()
         assert opened

@@ -23,7 +23,7 @@ CART_TEST = """
     def cart():
         return Cart()
     def test_empty_cart(cart):
-        list(each.average("2") for each in [cart])
+        next(each.average("2") for each in [cart])
 """
 
 
@@ -37,7 +37,7 @@ def test_ruby_style(project):
         →                 ^^^^^^^^^^^^^^^^^^^^^^^
         →    self.total = 0, self.count = 0  (after unwinding)
         →from test_it.py:7:in 'block in test_empty_cart'
-        →from test_it.py:7:in 'list'
+        →from test_it.py:7:in 'next'
         →from test_it.py:7:in 'test_empty_cart'
     """)
 
@@ -59,15 +59,15 @@ def test_verbose_style(project):
            with    self.lock
 
         #1 test_it.py:7:in 'block in test_empty_cart'  (block, call)
-           > 7 | list(each.average("2") for each in [cart])
+           > 7 | next(each.average("2") for each in [cart])
                |      ^^^^^^^^^^^^^^^^^
            local   each: Cart = same as self in #0
 
-        #2 test_it.py:7:in 'list'  (native, call)
+        #2 test_it.py:7:in 'next'  (native, call)
 
         #3 test_it.py:7:in 'test_empty_cart'  (test, call)
              6 | def test_empty_cart(cart):
-           > 7 |     list(each.average("2") for each in [cart])
+           > 7 |     next(each.average("2") for each in [cart])
            fixture cart: Cart = same as self in #0
     """)
 

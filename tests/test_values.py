@@ -121,18 +121,8 @@ def test_statements(formatted, body, shown, not_shown):
 def random_expression(chance, depth):
     if depth == 0:
         return chance.choice(
-            [
-                "a",
-                "zero",
-                "none",
-                "é",
-                "box.size",
-                "box.inner.size",
-                "box.inner",
-                "rows[0]",
-                "rows[a]",
-            ]
-            + ["table['k']", "table[key]", "table['n']['m']", "2", "'日本'"]
+            "a zero none é box.size box.inner.size box.inner rows[0] rows[a] table['k'] table[key] "
+            "table['n']['m'] 2 '日本'".split()
         )
     left, right = (random_expression(chance, chance.randrange(depth)) for _ in range(2))
     forms = [

@@ -264,7 +264,7 @@ class Describer:
         return f"{_name(value)}({self._any(inner, secrecy)})"
 
     def _exception(self, value: Any, shape: Shape, secrecy: int) -> str:
-        arguments = vars(BaseException)["args"].__get__(value)
+        arguments = objects.field(value, "args")
         text = self._listed(arguments, len(arguments), lambda item: self._any(item, NO))
         return f"{_name(value)}({text})"
 

@@ -10,13 +10,13 @@ from pytest_richtrace.capture.entries import Entry
 from pytest_richtrace.capture.excerpts import split_line
 from pytest_richtrace.capture.messages import (
     Described,
-    field,
     linked,
     message_of,
     notes_of,
     type_name,
     without_pytest_colour,
 )
+from pytest_richtrace.capture.objects import field
 from pytest_richtrace.capture.recorder import Recorder
 from pytest_richtrace.model import limits
 from pytest_richtrace.model.records import Detail, Error, Frame, Gap, Step, Thread
@@ -108,8 +108,8 @@ class ErrorRecorder:
         if stored and every:
             recorder.frames.note_catcher(every[-1])
         entries = recorder.choose(every, lambda: self._hide_argument(error))
-        if objects.stored(error) or not objects.all_scalars(field(error, "args")):
-            recorder.search.add([("", error)])
+        if (state := objects.stored(error)) or not objects.all_scalars(field(error, "args")):
+            recorder.search.add([*state.items(), ("", field(error, "args"))])
         frames: tuple[Step, ...] = ()
         if issubclass(type(error), SyntaxError) and (place := self._syntax_frame(error)):
             frames = (place,)

@@ -21,13 +21,13 @@ def name_hint(error: BaseException, message: str, frame: FrameType | None) -> st
     """Return what to write in place of a missing variable, attribute or imported name."""
     cls = type(error)
     if issubclass(cls, AttributeError):
-        name, owner = (vars(AttributeError)[field].__get__(error) for field in ("name", "obj"))
+        name, owner = (objects.field(error, part, AttributeError) for part in ("name", "obj"))
         return _closest(name, _attributes(owner)) if type(name) is str and name in message else None
     if issubclass(cls, ImportError):
         found = re.match(r"cannot import name '(\w+)' from '([\w.]+)'", message)
         return found and _closest(found[1], objects.stored(sys.modules.get(found[2])))
     if cls is NameError and frame:
-        name = vars(NameError)["name"].__get__(error)
+        name = objects.field(error, "name", NameError)
         scope = Scope(frame)
         if type(name) is not str or scope.is_local(name):
             return None

@@ -2,7 +2,8 @@
 
 from pytest_richtrace.capture.entries import walk
 from pytest_richtrace.capture.guard import Guard
-from pytest_richtrace.capture.messages import field, type_name
+from pytest_richtrace.capture.messages import type_name
+from pytest_richtrace.capture.objects import field
 from pytest_richtrace.capture.search import Search
 from pytest_richtrace.capture.secrets import Secrets
 from pytest_richtrace.model import limits

@@ -6,21 +6,16 @@ from typing import Any
 from pytest_richtrace.capture import objects
 from pytest_richtrace.capture.describe import Describer
 from pytest_richtrace.capture.guard import Guard, Refusal
+from pytest_richtrace.capture.objects import field
 from pytest_richtrace.model import limits
 from pytest_richtrace.model.text import counted, one_line
 
 _PYGMENTS_RESET = "\x1b[39;49;00m"
-_FIELDS = dict(vars(BaseException))
 _PLAIN_STR = objects.ids(BaseException, KeyError, AttributeError, NameError)
 
 
 class Described(str):
     """Text of our own making: already bounded and escaped."""
-
-
-def field(error: BaseException, name: str, base: type = BaseException) -> Any:
-    """Read one of the interpreter's own fields of an exception, past any override."""
-    return (_FIELDS if base is BaseException else vars(base))[name].__get__(error)
 
 
 def type_name(error: BaseException) -> str:

@@ -37,6 +37,7 @@ name_of: Callable[[type], str] = vars(type)["__name__"].__get__
 qualname_of: Callable[[type], str] = vars(type)["__qualname__"].__get__
 _module: Callable[[type], object] = vars(type)["__module__"].__get__
 _flags: Callable[[type], int] = vars(type)["__flags__"].__get__
+_EXCEPTION_FIELDS = dict(vars(BaseException))
 _IMMUTABLE_TYPE = 1 << 8
 
 
@@ -126,6 +127,11 @@ def is_obvious(cls: type) -> bool:
         or name_of(cls) in _ALSO_OBVIOUS
         or module_of(cls) == "_pytest.outcomes"  # `pytest.fail` is an object
     )
+
+
+def field(error: BaseException, name: str, base: type = BaseException) -> Any:
+    """Read one of the interpreter's own fields of an exception, past any override."""
+    return (_EXCEPTION_FIELDS if base is BaseException else vars(base))[name].__get__(error)
 
 
 def as_text(value: object) -> str:

@@ -8,7 +8,9 @@ from typing import Any
 
 from pytest_richtrace.capture import objects
 from pytest_richtrace.capture.aliases import NONE, Aliases, aliases_at
+from pytest_richtrace.capture.entries import walk
 from pytest_richtrace.capture.environment import environment_secrets
+from pytest_richtrace.capture.objects import field
 from pytest_richtrace.capture.patterns import has_stem
 from pytest_richtrace.capture.secret_names import ITEM, NO, SURE
 from pytest_richtrace.capture.secrets import Secrets
@@ -177,7 +179,9 @@ class Search:
         if secrecy:  # only its own text: the objects that it refers to are something else
             self.add([pair for pair in pairs if _kind(type(pair[1])) == _TEXT], secrecy)
         if issubclass(type(value), BaseException):
-            pairs.append((None, vars(BaseException)["args"].__get__(value)))
+            pairs.append(("", field(value, "args")))
+            for link in walk(field(value, "__traceback__"))[-3:]:  # where its message was written
+                pairs += objects.locals_of(link.tb_frame).items()
         return pairs + self._class_level(type(value))
 
     def _class_level(self, owner: Any) -> list[tuple[Any, Any]]:

@@ -128,7 +128,10 @@ class Statement:
                 found, parts = [as_read(self.node.target, code)], [self.node.value]
             elif type(self.node) is ast.Raise:  # the report shows the exceptions themselves
                 parts = [part for part in parts if type(part) is not ast.Name]
-        elif self._instruction.name.startswith(("LOAD_", "BINARY_")):
+        elif (
+            self._instruction.name.startswith(("LOAD_", "BINARY_"))
+            and self._instruction.event != "with"
+        ):
             parts = children(failing)
         found += [read for part in parts for read in reads_in(part, code)]
         # In `stack[-1] / stack.pop()`, what was read is no longer there.

@@ -14,7 +14,7 @@ from _pytest.config import ConftestImportFailure
 from pytest_richtrace.capture import objects
 from pytest_richtrace.capture.entries import walk
 from pytest_richtrace.capture.errors import ErrorRecorder
-from pytest_richtrace.capture.messages import field
+from pytest_richtrace.capture.objects import field
 from pytest_richtrace.capture.recorder import Recorder
 from pytest_richtrace.model import limits
 from pytest_richtrace.model.records import Trace, own_frames

@@ -1,0 +1,66 @@
+"""The examples in the README and the docs are real, and the package works once built."""
+
+import doctest
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+import zipfile
+
+import pytest
+from harness import REPOSITORY
+
+PAGES = {path.name: path for path in [REPOSITORY / "README.md", *REPOSITORY.glob("docs/*.md")]}
+
+
+def blocks(name, language):
+    return re.findall(rf"(?ms)^```{language}\n(.*?)^```", PAGES[name].read_text(encoding="utf-8"))
+
+
+def alike_on_all_pythons(text):
+    return text.replace("float division", "division")
+
+
+@pytest.mark.parametrize(
+    ("name", "session"),
+    [(name, session) for name in sorted(PAGES) for session in blocks(name, "console")],
+    ids=lambda text: text.splitlines()[0],
+)
+def test_sessions(project, name, session):
+    shutil.copytree(REPOSITORY / "examples", project.folder, dirs_exist_ok=True)
+    for source in blocks(name, "python"):
+        project.write(source.splitlines()[0].removeprefix("# "), source)
+    command, expected = session.split("\n", 1)
+    if "no:richtrace" in command and pytest.version_tuple < (9,):
+        pytest.skip("shows the form of pytest 9")
+    arguments = shlex.split(command)[2:]
+    out = project.run(*arguments, richtrace="no:richtrace" not in command).out
+    assert alike_on_all_pythons(expected) in alike_on_all_pythons(out)
+
+
+@pytest.mark.parametrize("name", [name for name in sorted(PAGES) if blocks(name, "pycon")])
+def test_interactive_examples(name):
+    text = "\n".join(blocks(name, "pycon"))
+    examples = doctest.DocTestParser().get_doctest(text, {}, name, name, 0)
+    failed, attempted = doctest.DocTestRunner().run(examples)
+    assert attempted and not failed
+
+
+@pytest.mark.parametrize("name", sorted(PAGES))
+def test_links(name):
+    for target in re.findall(r"\]\(([^)#]+)", PAGES[name].read_text(encoding="utf-8")):
+        assert (PAGES[name].parent / target).exists(), target
+
+
+def test_the_wheel_works_outside_the_checkout(project, tmp_path):
+    build = [sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path]
+    subprocess.run(build, cwd=REPOSITORY, check=True, capture_output=True)
+    with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
+        assert "pytest_richtrace/py.typed" in wheel.namelist()
+        wheel.extractall(tmp_path / "site-packages")
+    source = (
+        "import pytest_richtrace\ndef test_it(): raise OSError(pytest_richtrace.__file__[-42:])"
+    )
+    result = project.run(source=source, env={"PYTHONPATH": str(tmp_path / "site-packages")})
+    assert "in 'test_it': site-packages/pytest_richtrace/__init__.py (OSError)" in result.out
