@@ -58,6 +58,7 @@ _FINDERS: list[Any] = [BuiltinImporter, FrozenImporter, PathFinder]
 _PATH = [folder for folder in sys.path if (folder + os.sep).startswith(real.stdlib)]
 _LIVE_BUILTINS = vars(builtins)
 _BUILTINS = {name: value for name, value in _LIVE_BUILTINS.items() if name != "_"}
+_OURS = ("pytest_richtrace", "pygments")
 _modules: dict[str, Any] = {}
 
 
@@ -95,21 +96,27 @@ class PlainImports:
         self._restored = real_builtins(), _Restored(sys.modules, _modules)
         for restored in self._restored:
             restored.__enter__()
-        self._state, self._count = (sys.meta_path, sys.path), len(sys.modules)
-        sys.meta_path, sys.path = _FINDERS + sys.meta_path, sys.path + _PATH
+        # Changed in place, so that nothing is lost if another thread changes them too.
+        self._finders, self._path, self._count = sys.meta_path, sys.path, len(sys.modules)
+        self._added = [folder for folder in _PATH if folder not in sys.path]
+        self._finders[:0] = _FINDERS
+        self._path += self._added
 
     def __exit__(self, *exception: object) -> None:
         if len(sys.modules) != self._count:
             _remember(list(sys.modules.items())[self._count :])
-        sys.meta_path, sys.path = self._state
+        for finder in _FINDERS:
+            self._finders.remove(finder)
+        for folder in self._added:
+            self._path.remove(folder)
         for restored in self._restored:
             restored.__exit__()
 
 
 def _remember(modules: list[tuple[str, Any]]) -> None:
     """Keep ours too: a test may put an older `sys.modules` back, and classes must not double."""
-    kept = sys.stdlib_module_names | {"pytest_richtrace", "pygments"}
-    _modules.update(each for each in modules if each[0].partition(".")[0] in kept)
+    standard = sys.stdlib_module_names
+    _modules.update([each for each in modules if each[0] in standard or each[0].startswith(_OURS)])
 
 
 _remember(list(sys.modules.items()))

@@ -23,6 +23,8 @@ Shown = dict[int, tuple[object, str, str]]
 
 
 class Annotator:
+    message: object = MISSING  # of the exception at hand, which need not be shown twice
+
     def __init__(self, describer: Describer) -> None:
         self._describer = describer
         # All that was written, for masking. What the ruby style shows comes first.
@@ -83,6 +85,8 @@ class Annotator:
         describer = self._describer
         for read, value in found.values():
             if len(values) == limits.VALUES_READ or not (focus or read.base):
+                continue
+            if value is self.message and site.instruction.event == "raise":
                 continue
             name = _name_of(read, scope)
             text, verbose_text = describer.describe(value, name), None

@@ -97,6 +97,7 @@ class ErrorRecorder:
         self._seen[id(error)] = error
         self._errors_left -= 1
         message = message_of(error, recorder.guard, recorder.describer)
+        recorder.annotator.message = message if len(message) > 20 else objects.MISSING
         if type(error) is AssertionError:
             message = without_pytest_colour(message)
         message = self._bounded(message)

@@ -21,7 +21,8 @@ def name_code(code: CodeType, module: str | None) -> Names:
     top_level = "<main>" if module in (None, "__main__") else f"<module:{module}>"
     if code.co_name == "<module>":
         return Names(top_level, top_level, "module")
-    if "." in code.co_name:  # Cython gives a function's whole name, and none of its flags
+    if not code.co_flags & CO_OPTIMIZED and "__qualname__" not in code.co_names:
+        # Cython and template engines make up frames, with any name and none of a function's flags.
         label = code.co_name.removeprefix(f"{module}.")
         return Names(label, label.rpartition(".")[2], "function")
     if not code.co_flags & CO_OPTIMIZED:

@@ -3,7 +3,7 @@
 from collections import deque
 from collections.abc import Callable, Iterable
 from itertools import islice
-from types import CodeType, ModuleType
+from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
 from pytest_richtrace.capture import objects
@@ -134,12 +134,12 @@ class Search:
         return read + self._remembered(module, module.get("__name__"), self._notable_globals)
 
     def _notable_globals(self, module: dict[str, Any]) -> list[str]:
-        kinds = (
-            (name, _kind(type(value)))
-            for name, value in _ends(module.items(), len(module), limits.SEARCH_KEYS)
-        )
         holders = [
-            name for name, kind in kinds if kind in (_DICT, _OBJECT) and str(name)[:2] != "__"
+            name
+            for name, value in _ends(module.items(), len(module), limits.SEARCH_KEYS)
+            if type(value) is not FunctionType  # most are, and this is the quickest test
+            and _kind(type(value)) in (_DICT, _OBJECT)
+            and str(name)[:2] != "__"
         ]
         return self._secret_names(module) + holders[:20]
 

@@ -1,6 +1,5 @@
 """Everything that is the same each time a given instruction is on a stack, computed once."""
 
-import re
 from collections import deque
 from types import CodeType, FrameType, TracebackType
 from typing import Any
@@ -18,7 +17,6 @@ from pytest_richtrace.model.records import Frame
 from pytest_richtrace.model.text import one_line
 
 _TRIAL = 96
-_CALLED = re.compile(r"(?:\w+\.)*(\w+)\(")
 
 
 class Code:
@@ -136,8 +134,8 @@ class Site:
     @once
     def called_name(self) -> str | None:
         """The last word before the call's bracket: a cheap hint that saves parsing."""
-        found = _CALLED.match(self._opening())
-        return found and found[1]
+        *owners, name = self._opening().partition("(")[0].split(".")
+        return name if all(map(str.isidentifier, owners)) else None
 
     def starts_with(self, keyword: str) -> bool:
         return self._opening().startswith((f"{keyword} ", f"{keyword}(", f"{keyword}\t"))

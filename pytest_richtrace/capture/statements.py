@@ -237,7 +237,17 @@ class Statement:
 
     @once
     def cleans_up(self) -> bool:
-        return bool(self.blocks) or any(map(self._cleanup, self._tries()))
+        """Tell whether code that can change an object runs as an exception leaves."""
+        return bool(self.blocks) or any(
+            isinstance(node, (ast.Call, ast.AugAssign))
+            or (
+                type(getattr(node, "ctx", None)) in (ast.Store, ast.Del)
+                and getattr(node, "id", None) not in self._code.co_varnames
+            )
+            for attempt in self._tries()
+            for step in self._cleanup(attempt)
+            for node in ast.walk(step)
+        )
 
     @once
     def blocks(self) -> list[Block]:

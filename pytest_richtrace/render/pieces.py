@@ -82,5 +82,6 @@ def value_lines(detail: Detail, view: View, *, verbose: bool) -> list[str]:
     if sum(len(name) + len(text) + 5 for name, text in pairs) <= _VALUES_WIDTH:
         lines = [", ".join(lines)]
     if detail.values_unwound and not verbose:
-        lines[-1] += view.paint(f"  ({AFTER_UNWINDING})", FAINT)
+        note = view.paint(f"({AFTER_UNWINDING})", FAINT)
+        lines = [f"{lines[0]}  {note}"] if len(lines) == 1 else [*lines, note]
     return lines
