@@ -80,6 +80,8 @@ reordered.move_to_end("a")
     [
         *(None, True, 1.5, 2j, -(10**30), "it's", b"\xff", (), (1,), [], {}, set(), {1}, range(3)),
         {"a": [1, (2, None)]},
+        bytearray(b"x"),
+        frozenset({1}),
         decimal.Decimal("1.10"),
         datetime.datetime(2020, 1, 2, tzinfo=datetime.UTC),
         datetime.timedelta(1),

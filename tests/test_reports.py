@@ -334,6 +334,17 @@ def test_subtests(project, workers):
     )
 
 
+def test_a_group_made_by_except_star_shows_none_of_pytests_frames(project):
+    source = """
+        def test_it():
+            try: raise ExceptionGroup("g", [OSError(), KeyError()])
+            except* OSError: raise ValueError("x")
+    """
+    report = project.run(source=source).report("test_it")
+    assert "_pytest" not in report
+    assert "test_it.py:3:in 'test_it': x (ValueError)" in report
+
+
 def test_a_custom_item_keeps_its_own_text(project):
     project.write(
         "conftest.py",

@@ -121,7 +121,7 @@ class Describer:
             return f"{'b' if isinstance(text, bytes) else ''}'{masked}'"
         room = max(self._room, limits.VALUE_PAST_BUDGET)
         if len(text) <= room:
-            return repr(text)
+            return f"bytearray({text!r})" if type(value) is bytearray else repr(text)
         base: Any = next(base for base in (str, bytes, bytearray) if issubclass(type(value), base))
         shown = repr(text[:room])
         unit = "characters" if base is str else "bytes"
@@ -238,7 +238,7 @@ class Describer:
             text = self._listed(items, size, lambda item: self._any(item, secrecy))
         if base is tuple and size == 1:
             text += ","
-        return _bracketed(value, text, _BRACKETS.get(id(base), "[]"))
+        return _bracketed(value, text, "{}" if base is frozenset else _BRACKETS.get(id(base), "[]"))
 
     def _mapping(self, value: Any, shape: Shape, secrecy: int) -> str:
         if self._secrets.enabled and dict.__len__(value) > 5 and is_copy_of_environ(value):

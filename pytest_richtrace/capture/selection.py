@@ -30,11 +30,11 @@ def select(
     end = project_end = outermost = None
     for entry in every:
         sizes.append(len(shown))
-        if type(entry) is Gap:
+        if isinstance(entry, Gap):
             if period := len(shown) - sizes[-1 - entry.period]:
                 shown.append(Gap(entry.omitted // entry.period * period, entry.reason, period))
             continue
-        site, frame, _ = entry  # type: ignore[misc]
+        site, frame, _ = entry
         origin = site.record.origin
         if origin == "runner":
             continue
@@ -53,9 +53,15 @@ def select(
             outermost = entry
             if origin == "project":
                 project_end = len(shown)
-    return shown[: project_end if end is None else end] or (
-        [outermost] if outermost else list(every[:1])
-    )
+    shown = shown[: project_end if end is None else end]
+    if shown:
+        return shown
+    if outermost:
+        return [outermost]
+    # pytest's own frame is worth showing only if pytest raised the exception.
+    return [
+        each for each in every[:1] if not isinstance(each, Gap) and each[0].record.event == "raise"
+    ]
 
 
 def _hides(flag: Any, guard: Guard, hide_argument: Callable[[], object]) -> bool:
