@@ -22,15 +22,6 @@ from pytest_richtrace.render.view import View
 if TYPE_CHECKING:
     import asyncio
 
-__all__ = [
-    "Backtrace",
-    "Location",
-    "caller",
-    "caller_locations",
-    "each_caller_location",
-    "trace_mark",
-]
-
 _Point = tuple[FrameType, int]
 
 

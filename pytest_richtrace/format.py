@@ -9,7 +9,7 @@ from pytest_richtrace.model.text import counted
 from pytest_richtrace.pristine import Later
 from pytest_richtrace.render import ruby
 from pytest_richtrace.render.pieces import place
-from pytest_richtrace.render.view import BOLD, ERROR, FAINT, YELLOW, View
+from pytest_richtrace.render.view import ACCENT, BOLD, ERROR, FAINT, View
 
 if TYPE_CHECKING:
     from pytest_richtrace.render import verbose
@@ -38,7 +38,7 @@ def beside_lines(trace: Trace, view: View) -> list[str]:
     if lines:
         lines.insert(0, "")
     for thread in trace.threads:
-        lines += ["", view.paint(_thread_title(thread), YELLOW)]
+        lines += ["", view.paint(_thread_title(thread), ACCENT)]
         if thread.exception:
             lines += error_lines(thread.exception, trace.root, view)
         else:
@@ -46,7 +46,7 @@ def beside_lines(trace: Trace, view: View) -> list[str]:
     if trace.more_threads:
         lines.append(view.paint(f"... {trace.more_threads:,} more threads and tasks...", FAINT))
     if trace.fault:
-        lines.append(view.paint(trace.fault, YELLOW))
+        lines.append(view.paint(trace.fault, ACCENT))
     return lines
 
 
@@ -76,7 +76,7 @@ def error_lines(error: Error, root: str, view: View) -> list[str]:
             lines.append(
                 view.paint(f"... {counted(cause.skipped, 'more link')} in the chain...", FAINT)
             )
-        lines.append(view.paint(_RELATIONS.get(cause.relation or "", "caused by:"), YELLOW))
+        lines.append(view.paint(_RELATIONS.get(cause.relation or "", "caused by:"), ACCENT))
         lines += error_lines(cause, root, view)
     return lines
 
@@ -85,7 +85,7 @@ def remark_lines(error: Error, view: View) -> list[str]:
     """Return an exception's notes and hint."""
     lines = [line for note in error.notes for line in note.split("\n")]
     if error.hint:
-        lines.append(view.paint(f"Did you mean? {error.hint}", YELLOW))
+        lines.append(view.paint(f"Did you mean? {error.hint}", ACCENT))
     return lines
 
 
@@ -98,7 +98,7 @@ def member_lines(group: Error, root: str, view: View) -> list[str]:
         number = f"  {member.number}. "
         if view.style != "ruby":
             lines.append("")
-        lines.append(view.paint(number, YELLOW) + body[0])
+        lines.append(view.paint(number, ACCENT) + body[0])
         # Spaces before a tab would not move it.
         margin = " " * len(number)
         lines += [

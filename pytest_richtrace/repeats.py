@@ -5,7 +5,7 @@ from collections.abc import Hashable, Iterator, Sequence
 from pytest_richtrace.format import beside_lines
 from pytest_richtrace.model.records import Error, Frame, Gap, Trace, each_error, own_frames
 from pytest_richtrace.render.pieces import gap_text, place
-from pytest_richtrace.render.view import BOLD, YELLOW, View
+from pytest_richtrace.render.view import ACCENT, BOLD, View
 
 _FIRST_TESTS = 3
 _LINE = 100
@@ -89,7 +89,7 @@ def repeat_lines(tests: Sequence[tuple[str, Trace]], shown: int, view: View) -> 
     alike = variants.pop(())
 
     names = [name for name, _ in tests]
-    title = view.paint(f"{len(names):,} tests have this cause:", YELLOW)
+    title = view.paint(f"{len(names):,} tests have this cause:", ACCENT)
     lines = ["", f"{title} {first_names(names)}"]
     file = names[0].partition("::")[0] + "::"
     if all(name.startswith(file) for name in names):

@@ -11,7 +11,7 @@ ROOT = Path(__file__).resolve().parent.parent
 PICTURES = {"ruby": [], "verbose": ["--trace-style=verbose", "test_cart.py"]}
 COLUMNS, CELL, ROW = 112, 8.4, 19
 COLOURS = {"31": "#f47067", "32": "#57ab5a", "33": "#daaa3f", "36": "#56d4dd", "90": "#768390"}
-COLOURS |= {"92": "#6bc46d", "94": "#6cb6ff", "96": "#56d4dd"}
+COLOURS |= {"92": "#6bc46d", "94": "#6cb6ff", "96": "#56d4dd", "35": "#dcbdfb"}
 
 
 def reports(arguments):

@@ -19,7 +19,7 @@ def blocks(name, language):
 
 
 def alike_on_all_pythons(text):
-    return text.replace("float division", "division")
+    return re.sub(r"(?m) +$", "", text).replace("float division", "division")
 
 
 @pytest.mark.parametrize(
@@ -35,7 +35,8 @@ def test_sessions(project, name, session):
     if "no:richtrace" in command and pytest.version_tuple < (9,):
         pytest.skip("shows the form of pytest 9")
     arguments = shlex.split(command)[2:]
-    out = project.run(*arguments, richtrace="no:richtrace" not in command).out
+    stock = "no:richtrace" in command
+    out = project.run(*arguments, richtrace=not stock, env={"COLUMNS": "60"} if stock else {}).out
     assert alike_on_all_pythons(expected) in alike_on_all_pythons(out)
 
 

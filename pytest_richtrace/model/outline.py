@@ -52,7 +52,7 @@ def levels(steps: Sequence[object]) -> int:
 
 def outline(steps: Sequence[Step], *, libraries: bool, limit: int | None) -> list[Step]:
     """Return the steps to print. The first frame always stays."""
-    shown = list(steps) if libraries or len(steps) < 3 else _fold_libraries(steps)
+    shown = list(steps) if libraries or len(steps) < 2 else _fold_libraries(steps)
     if limit is not None:
         frames = [index for index, step in enumerate(shown) if isinstance(step, Frame)]
         if len(frames) > limit + 1:
@@ -83,7 +83,7 @@ def _fold_libraries(steps: Sequence[Step]) -> list[Step]:
 
 def _folded(run: list[Step]) -> list[Step]:
     packages = {step.package: None for step in run if isinstance(step, Frame) and step.package}
-    if len(run) < 2 or not packages:
+    if not packages:
         return run
     # The standard library runs between a library's frames without being what the reader used.
     named = [

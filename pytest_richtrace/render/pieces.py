@@ -7,7 +7,7 @@ from pytest_richtrace.model import limits
 from pytest_richtrace.model.records import Detail, Frame, Gap, Line
 from pytest_richtrace.model.text import counted
 from pytest_richtrace.pristine import real
-from pytest_richtrace.render.view import CYAN, ERROR, FAINT, View, width
+from pytest_richtrace.render.view import BOLD, ERROR, FAINT, View, width
 
 AFTER_UNWINDING = "after unwinding"
 _VALUES_WIDTH = 68
@@ -78,7 +78,7 @@ def value_lines(detail: Detail, view: View, *, verbose: bool) -> list[str]:
         ]
         if not pairs:
             return []
-    lines = [f"{view.paint(name, CYAN)} = {text}" for name, text in pairs]
+    lines = [f"{view.paint(name, BOLD)} = {text}" for name, text in pairs]
     if sum(len(name) + len(text) + 5 for name, text in pairs) <= _VALUES_WIDTH:
         lines = [", ".join(lines)]
     if detail.values_unwound and not verbose:

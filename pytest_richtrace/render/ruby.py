@@ -5,7 +5,7 @@ from functools import lru_cache
 
 from pytest_richtrace.model.records import Frame, Gap, Line, Step
 from pytest_richtrace.render import pieces
-from pytest_richtrace.render.view import CYAN, View
+from pytest_richtrace.render.view import ACCENT, View
 
 INDENT = "\t    "
 
@@ -13,7 +13,7 @@ INDENT = "\t    "
 def frame_lines(steps: Sequence[Step], root: str, view: View) -> list[str]:
     """Return all that follows the line which names the first frame."""
     lines = []
-    _, faint, _, plain = view.codes
+    _, faint, plain = view.codes
     for index, step in enumerate(steps):
         if isinstance(step, Gap):
             lines.append(f"\t {faint}{pieces.gap_text(step)}{plain}")
@@ -39,7 +39,7 @@ def beneath(frame: Frame, view: View) -> list[str]:
         if detail.values:
             lines += pieces.value_lines(detail, view, verbose=False)
     if frame.marks:
-        lines += [view.paint(f"mark: {text}", CYAN) for text in frame.marks]
+        lines += [view.paint(f"mark: {text}", ACCENT) for text in frame.marks]
     return [INDENT + line for line in lines]
 
 

@@ -6,7 +6,7 @@ from functools import lru_cache
 from pytest_richtrace.model.records import Detail, Frame, Gap, Line, Step
 from pytest_richtrace.model.text import counted
 from pytest_richtrace.render import pieces
-from pytest_richtrace.render.view import ERROR, FAINT, YELLOW, View
+from pytest_richtrace.render.view import ACCENT, ERROR, FAINT, View
 
 _EVENTS: dict[str | None, str] = {"raise": "raised here", "re-raise": "re-raised here"}
 INDENT = "   "
@@ -15,7 +15,7 @@ INDENT = "   "
 def frame_lines(steps: Sequence[Step], root: str, view: View, *, raised: bool) -> list[str]:
     lines: list[str] = []
     level, spaced = 0, True
-    bold, faint, _, plain = view.codes
+    bold, faint, plain = view.codes
     for step in steps:
         body = beneath(step, view) if isinstance(step, Frame) else []
         if spaced or body:
@@ -59,12 +59,12 @@ def _annotations(detail: Detail, lineno: int | None, view: View) -> list[str]:
         lines += [gutter + line for line in pieces.value_lines(detail, view, verbose=True)]
     if detail.source_problem or detail.more_lines:
         lines.append(INDENT + pieces.source_note(detail, view))
-    _, faint, cyan, plain = view.codes
+    bold, faint, plain = view.codes
     for name, role, kind, text, declared, same_as in detail.variables:
-        line = f"{INDENT}{faint}{role:7}{plain} {cyan}{name}{plain}: {kind} = "
+        line = f"{INDENT}{faint}{role:7}{plain} {bold}{name}{plain}: {kind} = "
         line += f"{faint}same as {same_as}{plain}" if same_as else text
         lines.append(
-            f"{line}  {view.paint(f'(declared {declared})', YELLOW)}" if declared else line
+            f"{line}  {view.paint(f'(declared {declared})', ACCENT)}" if declared else line
         )
     if detail.more_variables:
         lines.append(f"{INDENT}{faint}... {counted(detail.more_variables, 'more variable')}{plain}")
@@ -77,7 +77,7 @@ def _source_lines(
 ) -> tuple[tuple[str, ...], str]:
     """Return the numbered lines, and the gutter for lines that have no number."""
     digits = len(str(source[-1].number)) if source else 0
-    _, faint, _, plain = view.codes
+    _, faint, plain = view.codes
     gutter = f"{INDENT}{' ' * (digits + 3)}{faint}|{plain} "
     lines = []
     for line, (text, carets) in zip(source, pieces.source_rows(source, view), strict=True):

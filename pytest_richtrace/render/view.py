@@ -8,8 +8,9 @@ from unicodedata import category, east_asian_width
 from pytest_richtrace.model.settings import Settings
 from pytest_richtrace.pristine import PlainImports
 
-BOLD, FAINT, RED, YELLOW, CYAN, ERROR = "1", "2", "31", "33", "36", "1;31"
-_CODES = f"\x1b[{BOLD}m", f"\x1b[{FAINT}m", f"\x1b[{CYAN}m", "\x1b[0m"
+# Red and magenta are the colours that read on both light and dark backgrounds.
+BOLD, FAINT, ACCENT, ERROR = "1", "2", "35", "1;31"
+_CODES = f"\x1b[{BOLD}m", f"\x1b[{FAINT}m", "\x1b[0m"
 
 
 class Theme(NamedTuple):
@@ -26,9 +27,9 @@ class View(NamedTuple):
     encoding: str | None = None  # None: anything goes
 
     @property
-    def codes(self) -> tuple[str, str, str, str]:
-        """What starts bold, faint and cyan text, and what ends it: for loops that must be quick."""
-        return _CODES if self.colour else ("", "", "", "")
+    def codes(self) -> tuple[str, str, str]:
+        """What starts bold and faint text, and what ends it: for loops that must be quick."""
+        return _CODES if self.colour else ("", "", "")
 
     def paint(self, text: str, code: str) -> str:
         return f"\x1b[{code}m{text}\x1b[0m" if self.colour and text else text
