@@ -212,3 +212,23 @@ def test_last_resort(project, target, message):
     assert report.count("richtrace itself failed (IndexError") == 1
     assert "made-up-41" not in result.out
     assert result.counts == {"failed": 1, "passed": 1}
+
+
+@pytest.mark.parametrize("workers", [(), ("-n", "1")], ids=str)
+def test_broken_formatting_costs_no_report(project, workers):
+    project.write(
+        "conftest.py",
+        """
+        import pytest_richtrace.format as module
+        for name, value in list(vars(module).items()):
+            if getattr(value, "__module__", None) == module.__name__:
+                setattr(module, name, None)
+        """,
+    )
+    source = (
+        "import pytest\n@pytest.mark.parametrize('n', [1, 2])\ndef test_it(n): raise OSError(n)"
+    )
+    result = project.run(*workers, source=source, may_fault=True)
+    assert result.counts == {"failed": 2}
+    assert "OSError" in result.report("test_it[2]")
+    assert "richtrace itself failed" in result.out

@@ -291,6 +291,9 @@ def test_collection_errors(project, workers):
     project.write("test_syntax.py", "def test_it():\n    total = 1 +* 2")
     project.write("test_value.py", "size = None\nsize + 1")
     project.write("test_skipped.py", "import pytest\npytest.skip('later', allow_module_level=True)")
+    project.write(
+        "test_wrong.py", "import pytest\n@pytest.mark.parametrize('a', [1])\ndef test_it(): pass"
+    )
     project.write("sub/conftest.py", "raise OSError('conftest')")
     project.write("sub/test_sub.py", "")
     result, stock = project.run("-ra", *workers), project.run("-ra", richtrace=False)
@@ -306,7 +309,7 @@ def test_collection_errors(project, workers):
     """)
     assert "size = None" in result.report("test_value.py")
     assert "sub/conftest.py:1:in '<module:conftest>': conftest (OSError)" in result.out
-    assert result.out.count("ERROR collecting") == 4
+    assert result.out.count("ERROR collecting") == 5
     if not workers:
         assert (result.code, result.summary) == (stock.code, stock.summary)
 

@@ -5,9 +5,8 @@ from types import FrameType, TracebackType
 from typing import TYPE_CHECKING
 
 from pytest_richtrace.capture import entries as stacks
-from pytest_richtrace.capture import files, objects
+from pytest_richtrace.capture import objects
 from pytest_richtrace.capture.entries import Entry
-from pytest_richtrace.capture.excerpts import split_line
 from pytest_richtrace.capture.messages import (
     Described,
     linked,
@@ -19,14 +18,15 @@ from pytest_richtrace.capture.messages import (
 from pytest_richtrace.capture.objects import field
 from pytest_richtrace.capture.recorder import Recorder
 from pytest_richtrace.model import limits
-from pytest_richtrace.model.records import Detail, Error, Frame, Gap, Step, Thread
+from pytest_richtrace.model.records import Error, Gap, Step, Thread
 from pytest_richtrace.model.text import bounded, one_line
 from pytest_richtrace.pristine import Later
 
 if TYPE_CHECKING:
-    from pytest_richtrace.capture import hints
+    from pytest_richtrace.capture import hints, syntax_errors
 else:
     hints = Later("pytest_richtrace.capture.hints")
+    syntax_errors = Later("pytest_richtrace.capture.syntax_errors")
 
 
 class ErrorRecorder:
@@ -112,7 +112,9 @@ class ErrorRecorder:
         if (state := objects.stored(error)) or not objects.all_scalars(field(error, "args")):
             recorder.search.add([*state.items(), ("", field(error, "args"))])
         frames: tuple[Step, ...] = ()
-        if issubclass(type(error), SyntaxError) and (place := self._syntax_frame(error)):
+        if issubclass(type(error), SyntaxError) and (
+            place := syntax_errors.syntax_frame(error, recorder.annotator.sources)
+        ):
             frames = (place,)
             if not recorder.settings.full_trace:
                 entries = _in_project(entries)
@@ -178,32 +180,6 @@ class ErrorRecorder:
                 self._recorder.annotator.texts.append(call)
             members.append(record._replace(number=index + 1, skipped=skipped, call=call))
         return tuple(members), len(everyone) - len(members)
-
-    def _syntax_frame(self, error: BaseException) -> Frame | None:
-        """Return the place that does not compile, as a frame without a label."""
-        path, lineno, text, offset, end_lineno, end_offset = (
-            field(error, name, SyntaxError)
-            for name in ("filename", "lineno", "text", "offset", "end_lineno", "end_offset")
-        )
-        if type(path) is not str or type(lineno) is not int:
-            return None
-        detail = None
-        if type(text) is str and text.strip():
-            start = offset - 1 if type(offset) is int and offset > 0 else len(text)
-            on_one_line = (
-                type(end_offset) is int and type(end_lineno) is int and end_lineno == lineno
-            )
-            end = max(end_offset - 1 if on_one_line else 0, start + 1)
-            line = split_line(lineno, text.partition("\n")[0].lstrip("\ufeff"), start, end)
-            self._recorder.annotator.sources.append("".join(line[1:4]))
-            detail = Detail(focus=True, source=(line,))
-        absolute = files.classify(path).absolute_path if files.is_absolute(path) else None
-        return Frame(
-            *(one_line(path[:1000]), lineno, "", "", absolute and one_line(absolute)),
-            kind="module",
-            event="compile",
-            detail=detail,
-        )
 
 
 def _in_project(entries: Sequence[Entry | Gap]) -> list[Entry]:

@@ -60,6 +60,7 @@ class FrameRecorder:
             if any(not isinstance(entry, Gap) and entry[0].cleans_up for entry in outer):
                 unwound_to = len(kept)
 
+        has_gaps = Gap in map(type, kept)  # a native frame would upset a cycle's count
         steps: list[Step] = []
         shown: Shown = {}
         level, callee = 0, None
@@ -80,7 +81,7 @@ class FrameRecorder:
                     and record.event == "call"
                     and (callee is None or callee != site.called_name)
                     # A patch that is undone by now may have been the callee.
-                    and (entry is innermost or not (unwound or Gap in map(type, kept)))
+                    and (entry is innermost or not (unwound or has_gaps))
                     and (native := self._native(entry, raised, entry is innermost, unwound))
                 ):
                     steps.append(native)

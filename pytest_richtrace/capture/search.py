@@ -129,7 +129,10 @@ class Search:
         read = [
             name
             for name in used
-            if name in module and 0 < _kind(type(module[name])) <= most and name[0] != "@"
+            if name in module
+            and name[0] != "@"
+            and type(module[name]) is not FunctionType
+            and _kind(type(module[name])) <= most
         ]
         return read + self._remembered(module, module.get("__name__"), self._notable_globals)
 

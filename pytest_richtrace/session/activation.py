@@ -13,7 +13,12 @@ _STARTED_BY = "PYTEST_RICHTRACE_PARENT_PATH"
 
 _RELIED_ON = {
     "_pytest.nodes": ("Node._repr_failure_py",),
-    "_pytest._code.code": ("ExceptionChainRepr", "ReprEntry", "ReprFileLocation", "ReprTraceback"),
+    "_pytest._code.code": (
+        *("ExceptionChainRepr", "ExceptionRepr", "ReprEntry", "ReprFileLocation"),
+        *("ReprFuncArgs", "ReprLocals", "ReprTraceback"),
+    ),
+    "_pytest.config": ("ConftestImportFailure",),
+    "_pytest.skipping": ("xfailed_key",),
     "_pytest.reports": ("CollectErrorRepr",),
 }
 

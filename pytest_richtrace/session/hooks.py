@@ -135,7 +135,7 @@ class Hooks:
             self._item = None
             self._thread_errors.clear()
             if self._reporter:
-                self._reporter.forget()
+                self._reporter.tracer.forget_threads()
 
     @pytest.hookimpl(wrapper=True, trylast=True)
     def pytest_make_collect_report(self, collector: pytest.Collector) -> Generator[None, Any, Any]:

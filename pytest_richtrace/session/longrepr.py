@@ -13,7 +13,7 @@ from _pytest._code.code import (
 from _pytest.reports import CollectErrorRepr
 
 from pytest_richtrace.format import beside_lines, format_trace
-from pytest_richtrace.model.records import Trace, own_frames
+from pytest_richtrace.model.records import Error, Trace, own_frames
 from pytest_richtrace.pristine import Later
 from pytest_richtrace.render.view import View
 from pytest_richtrace.session.crash_line import crash_line, headline
@@ -61,7 +61,11 @@ class ErrorTraceback(ReprTraceback):
 
     @cached_property
     def reprentries(self) -> list[ReprEntry]:  # type: ignore[override]
-        return self._entries.entries
+        try:
+            return self._entries.entries
+        except Exception:  # the last resort: plain text
+            lines = safely_formatted(self._trace, self._output.view).split("\n")
+            return [ReprEntry(lines, None, None, None, "value")]
 
     @property
     def was_handled(self) -> bool:
@@ -70,7 +74,12 @@ class ErrorTraceback(ReprTraceback):
     def read_back(self) -> tuple[Trace, list[tuple[str, str]]]:
         if not self.was_handled:
             return self._trace, []
-        trace, changes = self._entries.read_back(self.reprentries)
+        try:
+            trace, changes = self._entries.read_back(self.reprentries)
+        except Exception as fault:  # what was to be hidden is unknown, so withhold everything
+            assert self._trace.exception
+            bare = Error(self._trace.exception.type, "<withheld>")
+            return Trace(self._trace.root, bare, fault=last_resort.describe_fault(fault)), []
         if self.extraline and (error := trace.exception):
             trace = trace._replace(exception=error._replace(notes=(*error.notes, self.extraline)))
         return trace, changes
@@ -87,7 +96,6 @@ class Failure(ExceptionChainRepr):
         error = trace.exception
         assert error
         self._trace, self._output = trace, output
-        self.identity: object = object()
         alone = trace._replace(exception=error._replace(causes=())) if error.causes else trace
         chain: list[Any] = [(ErrorTraceback(alone, output), crash or crash_line(error), None)]
         chain += [
@@ -100,13 +108,6 @@ class Failure(ExceptionChainRepr):
         ]
         super().__init__(chain[::-1])
         self._offered: dict[ErrorTraceback, str] = {link[0]: link[1].message for link in chain}
-
-    def __eq__(self, other: object) -> bool:
-        # pytest-xdist prints a collection error once if those of all workers are equal.
-        return isinstance(other, Failure) and self.identity == other.identity
-
-    def __hash__(self) -> int:
-        return hash(self.identity)
 
     @property
     def backtrace(self) -> "api.Backtrace":
@@ -168,15 +169,10 @@ class Failure(ExceptionChainRepr):
 class ImportFailure(CollectErrorRepr):
     """A test module that cannot be imported. Like pytest's, it adds no message to the summary."""
 
-    def __init__(self, failure: Failure) -> None:
-        self.failure = failure
-        failure._output = Output(failure._output.view)  # pytest prints these whole under --tb=line
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, ImportFailure) and self.failure == other.failure
-
-    def __hash__(self) -> int:
-        return hash(self.failure)
+    def __init__(self, trace: Trace, output: Output) -> None:
+        self.failure = Failure(
+            trace, Output(output.view)
+        )  # whole even under --tb=line, as pytest's
 
     def __str__(self) -> str:
         return str(self.failure)
@@ -194,10 +190,14 @@ class ImportFailure(CollectErrorRepr):
 def message_alone(trace: Trace) -> ExceptionChainRepr:
     """Return what pytest makes of `pytest.fail(pytrace=False)`, masked."""
     assert trace.exception
-    parts = [trace.exception.message, *trace.exception.notes, *beside_lines(trace, View())]
+    parts = [trace.exception.message, *trace.exception.notes]
+    if trace.threads or trace.fault:
+        parts += beside_lines(trace, View())
     lines = "\n".join(parts).split("\n")
     traceback = ReprTraceback([ReprEntry(lines, None, None, None, "value")], None, "value")
-    return ExceptionChainRepr([(traceback, crash_line(trace.exception), None)])
+    longrepr = ExceptionChainRepr([(traceback, crash_line(trace.exception), None)])
+    attach(longrepr, trace)
+    return longrepr
 
 
 def attach(longrepr: Any, trace: Trace) -> None:

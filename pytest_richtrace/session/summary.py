@@ -6,7 +6,9 @@ from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
+from pytest_richtrace.capture.last_resort import describe_fault
 from pytest_richtrace.model.records import Trace
+from pytest_richtrace.render.view import View
 from pytest_richtrace.repeats import cause_of, repeat_lines, typical
 from pytest_richtrace.session.longrepr import Output, failure_of, safely_formatted
 
@@ -48,8 +50,11 @@ def _print(
     # pytest-xdist delivers in order of completion.
     reports = sorted(stats[outcome], key=lambda report: getattr(report, "item_index", -1))
     if fold:
-        shown = reporter.config.option.showcapture
-        reports = _folded(reports, teardowns if outcome == "failed" else [], output, shown)
+        shown, view = reporter.config.option.showcapture, output.view_for(reporter._tw)
+        try:
+            reports = _folded(reports, teardowns if outcome == "failed" else [], view, shown)
+        except Exception as fault:
+            reporter.write_line(describe_fault(fault))
     stats.update({key: reports if key else teardowns for key in saved})
     try:
         section()
@@ -57,9 +62,7 @@ def _print(
         stats.update(saved)
 
 
-def _folded(
-    reports: list[Any], teardowns: list[Any], output: Output, shown_capture: str
-) -> list[Any]:
+def _folded(reports: list[Any], teardowns: list[Any], view: View, shown_capture: str) -> list[Any]:
     groups: dict[Hashable, list[tuple[Any, Any]]] = {}
     for report in reports:
         failure = failure_of(report.longrepr)
@@ -68,13 +71,13 @@ def _folded(
         groups.setdefault((report.when, cause) if cause else id(report), []).append((report, trace))
     late = {report.nodeid: report.sections for report in teardowns}
     return [
-        _stand_in(group, late, output, shown_capture) if len(group) > 1 else group[0][0]
+        _stand_in(group, late, view, shown_capture) if len(group) > 1 else group[0][0]
         for group in groups.values()
     ]
 
 
 def _stand_in(
-    group: list[tuple[Any, Trace]], late: dict[str, Any], output: Output, shown_capture: str
+    group: list[tuple[Any, Trace]], late: dict[str, Any], view: View, shown_capture: str
 ) -> Any:
     """Return a copy of one report that also tells of the others in its group."""
     shown = typical([trace for _, trace in group])
@@ -95,7 +98,9 @@ def _stand_in(
 
     stand_in = copy.copy(group[shown][0])
     stand_in.sections = _labelled(captured, len(group))
-    stand_in.longrepr = _Repeats(tests, shown, _labelled(added, len(group)), output)
+    repeats = view.fit("\n".join(repeat_lines(tests, shown, view)))
+    text = f"{safely_formatted(group[shown][1], view)}\n{repeats}"
+    stand_in.longrepr = _Printed(text, _labelled(added, len(group)))
     return stand_in
 
 
@@ -113,20 +118,12 @@ def _labelled(sections: dict[tuple[str, str], list[str]], total: int) -> list[tu
     ]
 
 
-class _Repeats:
-    def __init__(
-        self,
-        tests: list[tuple[str, Trace]],
-        shown: int,
-        sections: list[tuple[str, str]],
-        output: Output,
-    ) -> None:
-        self._tests, self._shown, self._sections, self._output = tests, shown, sections, output
+class _Printed:
+    def __init__(self, text: str, sections: list[tuple[str, str]]) -> None:
+        self._text, self._sections = text, sections
 
     def toterminal(self, tw: Any) -> None:
-        view = self._output.view_for(tw)
-        tw.line(safely_formatted(self._tests[self._shown][1], view))
-        tw.line(view.fit("\n".join(repeat_lines(self._tests, self._shown, view))))
+        tw.line(self._text)
         for title, text in self._sections:
             tw.sep("-", title)
             tw.line(text)

@@ -40,7 +40,7 @@ class Timeouts:
         def handler(number: int, frame: FrameType | None) -> None:
             __tracebackhide__ = True
             with suppress(Exception):  # the time-out must happen whatever becomes of us
-                self._reporter().timed_out(item, frame)
+                self._reporter().tracer.timed_out(item, frame)
             theirs(number, frame)
 
         signal.signal(signal.SIGALRM, handler)

@@ -46,14 +46,11 @@ def unpack(data: dict[str, Any], output: Output) -> Generator[None, Any, Any]:
     data["longrepr"] = None  # rebuilding pytest's entries would be wasted work
     report = yield
     if packed["form"] == ImportFailure.__name__:
-        failure = Failure(trace, output)
-        report.longrepr = ImportFailure(failure)
+        report.longrepr = ImportFailure(trace, output)
     else:
         crash = arrived["reprcrash"] and ReprFileLocation(**arrived["reprcrash"])
-        report.longrepr = failure = Failure(trace, output, crash)
-        failure.sections += map(tuple, arrived["sections"])
-    if report.when == "collect":
-        failure.identity = report.nodeid
+        report.longrepr = Failure(trace, output, crash)
+        report.longrepr.sections += map(tuple, arrived["sections"])
     return report
 
 
