@@ -73,7 +73,9 @@ class _Restored:
         live, original = self._live, self._original
         if not original.items() <= live.items():
             changed = {
-                name: value for name, value in original.items() if live.get(name) is not value
+                name: value
+                for name, value in original.copy().items()
+                if live.get(name) is not value
             }
             self._patches = {name: live[name] for name in changed if name in live}
             live.update(changed)

@@ -46,6 +46,10 @@ LEAKS = {
     "        key = os.environ['API_KEY']\n        fail(key)",
     "named_operand": "assert types.MappingProxyType(dict(zip(['pass' 'word'], [made]))).copy()['password'] == ''",
     "named_property": "assert type('A', (), {'password': property(lambda _: made)})().password == ''",
+    "fetched": "user, value = 'al', load(made)[\n'password'].strip(); fail(value)",
+    "unittest_operand": "unittest.TestCase().assertEqual(load(made)['password'], 'a')",
+    "named_value": "env = [{'name': 'DB_PASSWORD', 'value': made}]; fail(made)",
+    "query_key": "fail(f'403 for https://maps.invalid/api?key={made}')",
     "query_string": "url = f'https://api.invalid/v1/items?api_key={made}'; assert url == 'x'",
     "json_text": 'body = \'{"note": "%s", "password": "%s"}\' % (\'x\' * 300, made); assert \'ok\' in body',
     "command": "raise subprocess.CalledProcessError(1, ['tool', '--password', made])",
@@ -59,6 +63,7 @@ HEAD = """
 import os, subprocess, types, unittest, urllib.parse, pytest
 from unittest import mock
 from pytest_richtrace import trace_mark
+def load(text): return {'password': text}
 def fail(text): raise OSError(text)
 def hidden(password): __tracebackhide__ = True; raise OSError(password)
 class Worded:
@@ -95,6 +100,11 @@ def test_no_part_of_a_secret_is_printed(outputs, name):
     [
         "token = 'IDENTIFIER'",
         "token = '+'",
+        "token = '3.14159265358979e10'",
+        "password_strength = 'medium'",
+        "reset_password = '/accounts/reset/'",
+        "usage = 'usage: x [--password PASSWORD] [--api-key API_KEY]'",
+        "tally = {'pass': '12 tests'}",
         "token = 'identifier_1'",
         "next_token = 'STRING_LITERAL_TOKEN'",
         "metric_key = 'http.requests.p99.latency'",

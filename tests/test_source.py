@@ -77,7 +77,7 @@ def test_a_test_module_edited_during_the_run(project):
 def test_a_deleted_file(module, tmp_path):
     run = module(CLEAN).run
     (tmp_path / "subject.py").unlink()
-    assert excerpt(run) == ["\t    (source file is gone or cannot be read)"]
+    assert excerpt(run) == ["\t    (source file is gone or out of reach)"]
 
 
 def test_a_zipped_module(tmp_path):
@@ -104,7 +104,7 @@ def test_a_relative_name_is_not_resolved_to_another_file(tmp_path, monkeypatch):
     stayed, moved = (runpy.run_path("subject.py")["run"] for _ in range(2))
     assert excerpt(stayed) == EXCERPT
     monkeypatch.chdir(tmp_path / "decoy")
-    assert excerpt(moved) == ["\t    (source file is gone or cannot be read)"]
+    assert excerpt(moved) == ["\t    (source file is gone or out of reach)"]
 
 
 def test_a_frame_without_a_line(module):

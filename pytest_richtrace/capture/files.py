@@ -13,7 +13,7 @@ _RUNNER = frozenset({"_pytest", "pytest", "pluggy", "pytest_richtrace"})
 _INSTALLED = [f"{real.sep}{folder}{real.sep}" for folder in ("site-packages", "dist-packages")]
 
 NO_SOURCE = "no source for this code"
-SOURCE_GONE = "source file is gone or cannot be read"
+SOURCE_GONE = "source file is gone or out of reach"
 SOURCE_CHANGED = "source file has changed since this code was loaded"
 
 

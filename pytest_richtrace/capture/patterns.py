@@ -24,7 +24,8 @@ _SETTING = (
     _NAME
     + r"(?:: | = )(?![A-Za-z][a-z]*\.?(?:$|\s|\\n))([^\s'\"()<>{}\[\]\\]{4,500})(?=$|\n|\\n|')"
 )
-_OPTION = r"""(--[\w-]{1,80})(?:['"], ['"]| )([^\s'"-][^\s'"]{3,500})"""
+_OPTION = r"""(--[\w-]{1,80})(?:['"], ['"]| )(?![A-Z_]+\b)([^\s'"\[\]-][^\s'"\[\]]{3,500})"""
+_QUERY_KEY = r"[?&](?:key|sig|signature)=([\w%.~+/-]{16,500})"
 # Already hidden, or the place in a template where the secret will go.
 _STAND_IN = r"\*+|<.*>|.*\{\w[\w.]*(\(.*\))?\}.*|\{\}|%s|\.\.\.|None|True|False|null|true|false"
 
@@ -55,6 +56,9 @@ def _find(text: str, extra_names: tuple[str, ...], pairs: tuple[str, ...]) -> li
         found += [(*url.span(1), url[1]) for url in re.finditer(_URL_PASSWORD, text)]
         users = re.finditer(_URL_TOKEN, text)
         found += [(*user.span(1), user[1]) for user in users if is_secret(TOKEN, user[1])]
+    if "://" in text and "=" in text:
+        keys = re.finditer(_QUERY_KEY, text)
+        found += [(*key.span(1), key[1]) for key in keys if is_secret(TOKEN, key[1])]
     if "bearer " in lowered or "authorization" in lowered:
         found += [
             (*header.span(1), header[1])

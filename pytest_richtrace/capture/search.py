@@ -55,6 +55,7 @@ class Search:
         self._holders: list[tuple[Any, int, int]] = []  # each with its kind and secrecy
         self._seen: dict[int, object] = {}
         self._variables: list[tuple[str, Any]] = []  # of the project's frames
+        self._compared: tuple[object, ...] = ()  # by a unittest assertion
         self._frames = 0
 
     def add(self, pairs: Pairs, outer: int = NO, most: int = _NAMESPACE) -> None:
@@ -88,18 +89,21 @@ class Search:
     def add_frame(self, site: Site, scope: dict[str, Any], module: Any, origin: str) -> None:
         self._frames += 1
         if origin == "library":
+            if site.owner.module.name == "unittest.case":
+                self._compared = scope.get("first"), scope.get("second")
             # Libraries' objects are large; those of the frames that wrote the message are enough.
             self.add(list(scope.items()), NO, _OBJECT if self._frames <= 2 else _SEQUENCE)
             return
         if scope is not module:
             self._variables += scope.items()
-        if site.aliases is None or site.aliases[0] is not self._secrets.levels:
-            site.aliases = self._secrets.levels, aliases_at(site, self._secrets.extra_names)
+        levels = self._secrets.levels
+        if site.aliases is None or site.aliases[0] is not levels:
+            site.aliases = levels, aliases_at(site, levels, self._secrets.extra_names)
         if site.aliases[1] is not NONE:
             self._add_aliases(site.aliases[1], scope, site.owner.code)
         if type(module) is not dict:
             return
-        owner, state = site.owner, (len(module), self._secrets.levels)
+        owner, state = site.owner, (len(module), levels)
         if owner.searched_state != state:
             owner.searched_state, owner.searched_globals = state, self._globals(owner, module)
         if owner.searched_globals:
@@ -112,14 +116,12 @@ class Search:
         for name, level in aliases.variables:
             if type(value := scope.get(name)) is str:
                 secrets.consider(min(level, ITEM), value)
-        for name, value in scope.items() if aliases.asserted else ():
+        if aliases.asserted:
             # The operands of a rewritten `assert` are still in its temporaries.
-            if (
-                type(value) is str
-                and str(name).startswith("@py_assert")
-                and value not in code.co_consts
-            ):
-                secrets.consider(min(aliases.asserted, ITEM), value)
+            operands = [value for name, value in scope.items() if str(name)[:1] == "@"]
+            for value in (*operands, *self._compared):
+                if type(value) is str and value not in code.co_consts:
+                    secrets.consider(min(aliases.asserted, ITEM), value)
 
     def _globals(self, owner: Code, module: dict[str, Any]) -> list[str]:
         """Return the globals that the code reads, and the module's notable ones."""
@@ -168,7 +170,10 @@ class Search:
         if kind == _DICT:
             size = dict.__len__(value)
             if size <= limits.SEARCH_ITEMS:
-                return list(dict.items(value))
+                entries = list(dict.items(value))
+                if size == 2 and objects.as_text(entries[1][0]) == "value":  # beside its "name"
+                    entries.append((entries[0][1], entries[1][1]))
+                return entries
             # Look at the values of a few entries, but at the names of many.
             ends = _ends(dict.items(value), size, limits.SEARCH_ITEMS)
             sample = tuple(name for name, _ in (ends[0], ends[-1]) if type(name) is str)

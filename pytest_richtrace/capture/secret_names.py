@@ -38,13 +38,16 @@ _ABOUT = frozenset(
     "required valid ok enabled expiry expires ttl timeout at index user username login email "
     "host port region scope scopes method scheme attempts arn version algorithm status state "
     "mode "
-    "backend provider engine store manager prefix format".split()
+    "backend provider engine store manager prefix format strength level score hint help page "
+    "view form link route widget".split()
 )
 _COMMON = frozenset(
     "password passwd secret secrets changeme default example testing postgres localhost "
     "required missing invalid unknown hidden masked redacted string bearer api key token access "
     "auth authorization credentials".split()
 )
+_SENTENCE_OR_ROUTE = r"[A-Z][a-z]*( [\w',-]+){2,20}\.|(/[a-z_-]+)+/"
+_NUMBER = r"[\d._]+([eE][-+]?\d+)?|0[xX][\dA-Fa-f_]{1,16}"
 _WORDLIKE = r".{0,3}|(?:[a-z]{1,19}|[A-Z]{1,19}|[a-z]{0,12}(?:[A-Z][a-z]{2,12})+)\d?"
 
 
@@ -85,7 +88,7 @@ def _secrecy(name: str, extra_names: tuple[str, ...]) -> int:
     if not _SURE_ANYWHERE.isdisjoint(words) or last.endswith(_SURE_ENDINGS):
         return SURE
     if last in _SURE_AT_END:
-        return NO if previous in _ORDINARY_PASSES else SURE
+        return NO if previous in _ORDINARY_PASSES else ITEM if words == ["pass"] else SURE
     if last in ("key", "keys"):
         if previous in _BEFORE_KEY:
             return SURE
@@ -118,12 +121,10 @@ def is_secret(level: int, text: str) -> bool:
     if level == NO or not text.strip():
         return False
     if level == SURE:
-        return not re.fullmatch(
-            r"[A-Z][a-z]*( [\w',-]+){2,20}\.", text[:300]
-        )  # a sentence about one
+        return not re.fullmatch(_SENTENCE_OR_ROUTE, text[:300])
     if level == ITEM:
         return " " not in text
-    if len(text) < (16 if level == KEY else 8) or re.fullmatch(r"[\d.]+", text[:200]):
+    if len(text) < (16 if level == KEY else 8) or re.fullmatch(_NUMBER, text[:200]):
         return False
     if not re.fullmatch(r"[\w.+/=~:;%|!@#$*-]+", text[:200].replace("; ", ";"), re.ASCII):
         return False

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable
-from functools import cache
+from functools import cache, lru_cache
 from types import NoneType, UnionType
 from typing import Any, get_args, get_origin, get_type_hints
 
@@ -15,6 +15,7 @@ VERSION = 1
 _encode = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 _decode = json.JSONDecoder().decode
 
+_REQUIRED = object()
 _Loader = Callable[[Any, int], Any]
 
 
@@ -26,10 +27,17 @@ def to_json(trace: Trace, **about: object) -> str:
 def _plain(record: Any) -> Any:
     if type(record) is tuple:
         return [_plain(item) if isinstance(item, tuple) else item for item in record]
+    return (_bare_frame if type(record) is Frame and not record.detail else _fields)(record)
+
+
+def _fields(record: Any) -> dict[str, Any]:
     return {
-        name: _plain(value) if isinstance(value, tuple) else value
+        name: _plain(value) if value and isinstance(value, tuple) else value
         for name, value in zip(record._fields, record, strict=True)
     }
+
+
+_bare_frame = lru_cache(2048)(_fields)  # the same few, failure after failure
 
 
 def from_json(text: str | bytes) -> Trace:
@@ -83,9 +91,11 @@ def _scalar_loader(kind: Any) -> _Loader:
     def load(data: Any, depth: int) -> Any:
         if (actual := type(data)) is not kind:
             raise _Mismatch(f"must be {kind.__name__}, not {actual.__name__}")
-        if kind is int and not -(1 << 63) < data < 1 << 63:
+        if kind is str:
+            return data if data.isprintable() else escape(data)
+        if not -(1 << 63) < data < 1 << 63:
             raise _Mismatch("is out of range")
-        return escape(data) if kind is str else data
+        return data
 
     return load
 
@@ -101,8 +111,11 @@ def _list_loader(load_item: _Loader) -> _Loader:
 
 def _record_loader(record: Any) -> _Loader:
     @cache  # on first use, as `Error` refers to itself
-    def fields() -> list[tuple[str, _Loader]]:
-        return [(name, _loader(kind)) for name, kind in get_type_hints(record).items()]
+    def fields() -> list[tuple[str, _Loader, object]]:
+        return [
+            (name, _loader(kind), record._field_defaults.get(name, _REQUIRED))
+            for name, kind in get_type_hints(record).items()
+        ]
 
     def load(data: Any, depth: int) -> Any:
         if type(data) is not dict:
@@ -110,14 +123,12 @@ def _record_loader(record: Any) -> _Loader:
         if depth > limits.JSON_DEPTH:
             raise _Mismatch("is nested too deeply")
         values = []
-        for name, load_field in fields():
-            if name not in data:
-                if name not in record._field_defaults:
-                    raise _Mismatch("is missing", name)
-                values.append(record._field_defaults[name])
-                continue
+        for name, load_field, default in fields():
+            value = data.get(name, default)
+            if value is _REQUIRED:
+                raise _Mismatch("is missing", name)
             try:
-                values.append(load_field(data[name], depth + 1))
+                values.append(value if value is default else load_field(value, depth + 1))
             except _Mismatch as mismatch:
                 mismatch.path.append(name)
                 raise

@@ -75,6 +75,7 @@ class Hooks:
         self._thread_errors: list[tuple[Any, BaseException]] = []
         self._thread_hook: Callable[[Any], object] | None = None
         self._reporter: Reporter | None = None
+        self._lock = threading.RLock()
         outer = current.settings, current.test
         current.settings, current.test = options.settings, self._running_test
         config.add_cleanup(partial(_restore, *outer))
@@ -83,7 +84,9 @@ class Hooks:
         if self._reporter is None:
             with PlainImports():
                 from pytest_richtrace.session.reporter import Reporter
-            self._reporter = Reporter(self._config, self._options, self._theme, self._thread_errors)
+            with self._lock:  # pytest-xdist receives each worker's reports in a thread of its own
+                arguments = self._config, self._options, self._theme, self._thread_errors
+                self._reporter = self._reporter or Reporter(*arguments)
         return self._reporter
 
     def _running_test(self) -> RunningTest:
@@ -155,10 +158,9 @@ class Hooks:
 
     @pytest.hookimpl(wrapper=True)
     def pytest_report_to_serializable(self, report: Any) -> Generator[None, Any, Any]:
-        data = yield
-        if data and (data.get("longrepr") or data.get("sections")):
-            self.reporter().pack(report, data)
-        return data
+        if not (report.longrepr or any(not text.isascii() for _, text in report.sections)):
+            return (yield)
+        return (yield from self.reporter().pack(report))
 
     @pytest.hookimpl(wrapper=True)
     def pytest_report_from_serializable(self, data: dict[str, Any]) -> Generator[None, Any, Any]:

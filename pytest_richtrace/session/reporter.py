@@ -99,8 +99,8 @@ class Reporter:
         elif latest and str(getattr(report.longrepr, "reprcrash", "")) == str(latest.reprcrash):
             report.longrepr = latest
 
-    def pack(self, report: Any, data: dict[str, Any]) -> None:
-        transport.pack(report, data)
+    def pack(self, report: Any) -> Generator[None, Any, Any]:
+        return transport.pack(report, to_controller=hasattr(self._config, "workerinput"))
 
     def unpack(self, data: dict[str, Any]) -> Generator[None, Any, Any]:
         report = yield from transport.unpack(data, self.output)

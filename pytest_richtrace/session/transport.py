@@ -7,7 +7,7 @@ import re
 from collections.abc import Generator
 from typing import Any
 
-from _pytest._code.code import ReprFileLocation
+from _pytest._code.code import ExceptionChainRepr, ReprFileLocation, ReprTraceback
 
 from pytest_richtrace.render.json_format import from_json, to_json
 from pytest_richtrace.session.longrepr import (
@@ -20,14 +20,28 @@ from pytest_richtrace.session.longrepr import (
 )
 
 
-def pack(report: Any, data: dict[str, Any]) -> None:
+def pack(report: Any, *, to_controller: bool) -> Generator[None, Any, Any]:
+    """Wrap the hook that turns a report into data, and add the report's trace."""
     longrepr = report.longrepr
-    if trace := trace_of(longrepr):
+    trace = trace_of(longrepr)
+    if to_controller and trace and type(longrepr) is Failure:
+        # A worker's controller has the plugin, and entries are slow to build and to serialise.
+        report.longrepr = ExceptionChainRepr(
+            [(ReprTraceback([], None, "short"), longrepr.reprcrash, None)]
+        )
+        report.longrepr.sections = longrepr.sections
+    try:
+        data = yield
+    finally:
+        report.longrepr = longrepr
+    if data is None:
+        return None
+    if trace:
         form = type(longrepr).__name__ if failure_of(longrepr) else "attached"
         data["richtrace"] = {"form": form, "trace": to_json(trace)}
-    if not failure_of(longrepr):
-        data["longrepr"] = _encodable(data["longrepr"])
-    data["sections"] = _encodable(data["sections"])
+    for name in ("longrepr", "sections") if to_controller else ():
+        data[name] = _encodable(data.get(name))
+    return data
 
 
 def unpack(data: dict[str, Any], output: Output) -> Generator[None, Any, Any]:
