@@ -7,6 +7,7 @@ PYTEST_DONT_REWRITE
 """
 
 import builtins
+import gc
 import os
 import sys
 import time
@@ -103,8 +104,13 @@ class PlainImports:
         self._added = [folder for folder in _PATH if folder not in sys.path]
         self._finders[:0] = _FINDERS
         self._path += self._added
+        # Importing makes no garbage, yet would bring a full collection forward.
+        self._collecting = gc.isenabled()
+        gc.disable()
 
     def __exit__(self, *exception: object) -> None:
+        if self._collecting:
+            gc.enable()
         if len(sys.modules) != self._count:
             _remember(list(sys.modules.items())[self._count :])
         for finder in _FINDERS:
