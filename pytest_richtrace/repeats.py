@@ -1,5 +1,6 @@
 """Tell which failures have one cause, and say how they differ."""
 
+from collections import Counter
 from collections.abc import Hashable, Iterator, Sequence
 
 from pytest_richtrace.format import beside_lines
@@ -66,10 +67,7 @@ def _facts(trace: Trace, view: View) -> Iterator[tuple[Hashable, str]]:
 def typical(traces: Sequence[Trace]) -> int:
     """Return the index of the first failure with the most common message."""
     messages = [trace.exception and trace.exception.message for trace in traces]
-    counts: dict[object, int] = {}
-    for message in messages:
-        counts[message] = counts.get(message, 0) + 1
-    return messages.index(max(counts, key=counts.__getitem__))  # type: ignore[arg-type]
+    return messages.index(Counter(messages).most_common(1)[0][0])
 
 
 def repeat_lines(tests: Sequence[tuple[str, Trace]], shown: int, view: View) -> list[str]:

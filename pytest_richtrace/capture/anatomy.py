@@ -9,13 +9,14 @@ from pytest_richtrace.capture.annotations import Declaration, contradicts, decla
 from pytest_richtrace.capture.describe import Describer
 from pytest_richtrace.capture.objects import MISSING
 from pytest_richtrace.capture.reads import Scope
+from pytest_richtrace.capture.selection import HIDE
 from pytest_richtrace.capture.sites import Site
 from pytest_richtrace.model import limits
 from pytest_richtrace.model.records import Variable
 from pytest_richtrace.model.text import one_line
 
 _SHORT = 40
-_UNSHOWN = ("__tracebackhide__", "__class__")
+_UNSHOWN = (HIDE, "__class__")
 
 
 class Slot(NamedTuple):

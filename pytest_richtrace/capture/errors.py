@@ -85,8 +85,7 @@ class ErrorRecorder:
         return record._replace(causes=tuple(causes))
 
     def of_thread(self, thread: object, error: BaseException) -> Thread:
-        name = objects.stored(thread).get("_name")
-        name = one_line(name[:200]) if type(name) is str else "<unknown>"
+        name = objects.thread_name(objects.stored(thread), "<unknown>")
         self._recorder.annotator.texts.append(name)
         return Thread("thread", (name,), exception=self.record(error))
 

@@ -26,6 +26,7 @@ from typing import Any, NamedTuple, TypeVar
 
 from pytest_richtrace.model import limits
 from pytest_richtrace.model.records import Span
+from pytest_richtrace.model.text import one_line
 
 T = TypeVar("T")
 
@@ -132,6 +133,12 @@ def is_obvious(cls: type) -> bool:
 def field(error: BaseException, name: str, base: type = BaseException) -> Any:
     """Read one of the interpreter's own fields of an exception, past any override."""
     return (_EXCEPTION_FIELDS if base is BaseException else vars(base))[name].__get__(error)
+
+
+def thread_name(state: dict[str, Any], fallback: str) -> str:
+    """Return the printable name in a thread's stored state."""
+    name = state.get("_name")
+    return one_line(name[:200]) if type(name) is str else fallback
 
 
 def as_text(value: object) -> str:

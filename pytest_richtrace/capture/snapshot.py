@@ -90,8 +90,7 @@ def _record(recorder: Recorder, group: list[_Stack]) -> Thread:
 
 
 def _name(known: dict[Any, dict[str, Any]], ident: int) -> str:
-    name = known.get(ident, {}).get("_name")
-    return one_line(name[:200]) if type(name) is str else f"<{ident}>"
+    return objects.thread_name(known.get(ident, {}), f"<{ident}>")
 
 
 def _is_machinery(thread: dict[str, Any], entries: list[Entry]) -> bool:

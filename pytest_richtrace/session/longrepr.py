@@ -170,9 +170,8 @@ class ImportFailure(CollectErrorRepr):
     """A test module that cannot be imported. Like pytest's, it adds no message to the summary."""
 
     def __init__(self, trace: Trace, output: Output) -> None:
-        self.failure = Failure(
-            trace, Output(output.view)
-        )  # whole even under --tb=line, as pytest's
+        # Printed whole even under --tb=line, as pytest's is.
+        self.failure = Failure(trace, Output(output.view))
 
     def __str__(self) -> str:
         return str(self.failure)
