@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Self, final, overload
 from pytest_richtrace.capture import entries, marks, running
 from pytest_richtrace.capture.errors import ErrorRecorder
 from pytest_richtrace.capture.marks import trace_mark
-from pytest_richtrace.capture.objects import field
+from pytest_richtrace.capture.objects import traceback_of
 from pytest_richtrace.capture.recorder import Recorder
 from pytest_richtrace.capture.sites import site_of
 from pytest_richtrace.format import format_trace
@@ -43,7 +43,7 @@ class Backtrace(Sequence[Location]):
         """Return the frames that the exception has passed through."""
         if not issubclass(type(error), BaseException):
             raise TypeError(f"error must be an exception, not {type(error).__name__}")
-        links = entries.walk(field(error, "__traceback__"))
+        links = entries.walk(traceback_of(error))
         found = entries.from_traceback(error, links)
         backtrace = cls([Location._in_traceback(each, first=each is found[0]) for each in found])
         backtrace._raised = error, links

@@ -6,7 +6,6 @@ from typing import Any, Self, final
 
 from pytest_richtrace.capture import anatomy, objects
 from pytest_richtrace.capture.entries import Entry
-from pytest_richtrace.capture.frames import event_of
 from pytest_richtrace.capture.reads import Scope
 from pytest_richtrace.capture.recorder import Recorder
 from pytest_richtrace.capture.sites import Site, site_of
@@ -60,7 +59,7 @@ class Location:
 
     @property
     def lineno(self) -> int | None:
-        return self._record.lineno if self._record else self._entry()[0].instruction.lineno
+        return self._record.lineno if self._record else self._entry()[0].lineno
 
     @property
     def path(self) -> str:
@@ -76,11 +75,11 @@ class Location:
 
     @property
     def label(self) -> str:
-        return self._record.label if self._record else self._entry()[0].owner.names.label
+        return self._record.label if self._record else self._entry()[0].owner.label
 
     @property
     def base_label(self) -> str:
-        return self._record.base_label if self._record else self._entry()[0].owner.names.base_label
+        return self._record.base_label if self._record else self._entry()[0].owner.base_label
 
     @property
     def module(self) -> str | None:
@@ -88,19 +87,19 @@ class Location:
 
     @property
     def span(self) -> Span | None:
-        return self._record.span if self._record else self._entry()[0].instruction.span
+        return self._record.span if self._record else self._entry()[0].span
 
     @property
     def kind(self) -> str:
         if self._record:
             return self._record.kind
-        return current.test().kinds.get(id(self.code)) or self._entry()[0].owner.names.kind
+        return current.test().kinds.get(id(self.code)) or self._entry()[0].owner.kind
 
     @property
     def event(self) -> str | None:
         if self._record:
             return self._record.event
-        return event_of(self._entry()[0], reraised=self._raised == "later")
+        return self._entry()[0].exact_event(reraised=self._raised == "later")
 
     @property
     def marks(self) -> tuple[str, ...]:

@@ -72,7 +72,7 @@ class _Restored:
 
     def __enter__(self) -> None:
         live, original = self._live, self._original
-        if not original.items() <= live.items():
+        if live != original and not original.items() <= live.items():
             changed = {
                 name: value
                 for name, value in original.copy().items()

@@ -1,46 +1,22 @@
-"""Find in a function's source the secrets that its variables' names do not give away."""
+"""Find in a function's syntax the secrets that its variables' names do not give away."""
 
 import ast
 from collections.abc import Iterator
-from typing import NamedTuple
 
-from pytest_richtrace.capture.patterns import find_in_source, has_stem
 from pytest_richtrace.capture.secret_names import NO, Levels
-from pytest_richtrace.capture.sites import Site
 
-_LINES = 200
 _TIDYING = ("strip", "rstrip", "lstrip", "encode", "decode")
 
 
-class Aliases(NamedTuple):
-    literals: tuple[str, ...] = ()  # as in `patch.dict(os.environ, {"API_KEY": "..."})`
-    variables: tuple[tuple[str, int], ...] = ()  # as in `key = os.environ["API_KEY"]`
-    asserted: int = NO  # the secrecy of an operand, as in `assert load()["password"] == ...`
+def assigned(function: ast.AST | None, levels: Levels) -> tuple[tuple[str, int], ...]:
+    """Return the variables that are given a value fetched by a secret's name, with its secrecy."""
+    pairs = _assignments(function) if function else ()
+    return tuple((name, level) for name, value in pairs if (level := levels[_fetched(value)]))
 
 
-NONE = Aliases()
-
-
-def aliases_at(site: Site, levels: Levels, extra_names: tuple[str, ...]) -> Aliases:
-    """Return what the source says, from the top of the function to the failing statement."""
-    _, _, lineno, span = site.instruction
-    if isinstance(site.source, str) or lineno is None:
-        return NONE
-    first = max(site.owner.code.co_firstlineno, lineno - _LINES)
-    lines = site.source.lines[first - 1 : span.end_line if span else lineno]
-    text = "\n".join([line[:2000] for line in lines])
-    if not has_stem(text.lower(), extra_names):
-        return NONE
-    literals = tuple(secret for _, _, secret in find_in_source(text, extra_names))
-    statement = site.statement
-    if statement is None:
-        return Aliases(literals)
-    assigned = _assignments(statement.function) if statement.function else ()
-    return Aliases(
-        literals,
-        tuple((name, level) for name, value in assigned if (level := levels[_fetched(value)])),
-        max((levels[_fetched(operand)] for operand in _operands(statement.node)), default=NO),
-    )
+def asserted(statement: ast.AST, levels: Levels) -> int:
+    """Return the highest secrecy among the operands of an assertion."""
+    return max((levels[_fetched(operand)] for operand in _operands(statement)), default=NO)
 
 
 def _assignments(function: ast.AST) -> Iterator[tuple[str, ast.expr]]:

@@ -2,32 +2,27 @@
 
 from collections.abc import Collection
 from inspect import CO_OPTIMIZED, CO_VARARGS, CO_VARKEYWORDS
-from typing import NamedTuple
 
 from pytest_richtrace.capture import objects
 from pytest_richtrace.capture.annotations import Declaration, contradicts, declarations
-from pytest_richtrace.capture.describe import Describer
+from pytest_richtrace.capture.describe import Describer, Shown
 from pytest_richtrace.capture.objects import MISSING
 from pytest_richtrace.capture.reads import Scope
 from pytest_richtrace.capture.selection import HIDE
 from pytest_richtrace.capture.sites import Site
 from pytest_richtrace.model import limits
-from pytest_richtrace.model.records import Variable
+from pytest_richtrace.model.records import Variable, make
 from pytest_richtrace.model.text import one_line
 
 _SHORT = 40
 _UNSHOWN = (HIDE, "__class__")
 
-
-class Slot(NamedTuple):
-    name: str
-    role: str
-    declared: Declaration | None = None
+Slot = tuple[str, str, Declaration | None]  # a variable's name, role and annotation
 
 
 def receiver_class(site: Site, scope: Scope) -> type | None:
     """Return the class of a method's `self`, or its `cls`; None if the frame has no receiver."""
-    code, class_name = scope.code, site.owner.names.class_name
+    code, class_name = site.owner.code, site.owner.class_name
     if class_name is None or not code.co_argcount:
         return None
     first = scope.locals.get(code.co_varnames[0], MISSING)
@@ -44,7 +39,7 @@ def variables_of(
     scope: Scope,
     fixtures: Collection[str],
     describer: Describer,
-    shown: dict[int, tuple[object, str, str]],
+    shown: Shown,
     level: int,
     texts: list[str],
 ) -> tuple[tuple[Variable, ...], int]:
@@ -52,19 +47,19 @@ def variables_of(
     slots = site.slots
     if slots is None:
         slots = site.slots = _slots(site, scope)
-    values, unknown = scope.locals, scope.unknown
-    if not scope.code.co_flags & CO_OPTIMIZED and values is not scope.globals:
+    values, unknown, module = scope.locals, scope.unknown, objects.as_dict(scope.frame.f_globals)
+    if not site.owner.code.co_flags & CO_OPTIMIZED and values is not module:
         own = [
-            Slot(name, "local") for name in list(values) if type(name) is str and name[:2] != "__"
+            (name, "local", None) for name in list(values) if type(name) is str and name[:2] != "__"
         ]
-        slots = own + [slot for slot in slots if slot.name not in values]
-    owner = receiver_class(site, scope) if site.owner.names.class_name else None
-    call_reprs = site.record.origin != "runner"
+        slots = own + [slot for slot in slots if slot[0] not in values]
+    owner = receiver_class(site, scope) if site.owner.class_name else None
+    call_reprs = site.origin != "runner"
 
     variables: list[Variable] = []
     more = 0
     for name, role, declared in slots:
-        value = (scope.globals if role == "global" else values).get(name, MISSING)
+        value = (module if role == "global" else values).get(name, MISSING)
         cls = type(value)
         if value is MISSING or name in unknown or (role == "global" and objects.is_obvious(cls)):
             continue
@@ -72,7 +67,7 @@ def variables_of(
             more += 1
             continue
         if role == "param":
-            if owner is not None and name == scope.code.co_varnames[0]:
+            if owner is not None and name == site.owner.code.co_varnames[0]:
                 role = "self"
             elif name in fixtures:
                 role = "fixture"
@@ -87,12 +82,12 @@ def variables_of(
                 shown[id(value)] = value, text, f"{name} in #{level}"
         wrong = declared.text if declared and contradicts(value, declared, scope, owner) else None
         fields = name, role, one_line(objects.name_of(cls)[:100]), text, wrong, same_as
-        variables.append(tuple.__new__(Variable, fields))  # twice as quick as calling the class
+        variables.append(make(Variable, fields))
     return tuple(variables), more
 
 
 def _slots(site: Site, scope: Scope) -> list[Slot]:
-    code, statement = scope.code, site.statement if site.record.origin != "runner" else None
+    code, statement = site.owner.code, site.statement if site.origin != "runner" else None
     count = code.co_argcount + code.co_kwonlyargcount
     count += bool(code.co_flags & CO_VARARGS) + bool(code.co_flags & CO_VARKEYWORDS)
     roles = dict.fromkeys(code.co_varnames, "local")
@@ -103,11 +98,11 @@ def _slots(site: Site, scope: Scope) -> list[Slot]:
         for read in statement.reads:
             for name in read.names():
                 roles.setdefault(name, "global")
-        if count and site.record.origin == "project":
+        if count and site.origin == "project":
             declared = declarations(statement, scope)
     # The compiler's and pytest's temporaries are not identifiers.
     return [
-        Slot(name, role, declared.get(name))
+        (name, role, declared.get(name))
         for name, role in roles.items()
         if name.isidentifier() and name not in _UNSHOWN
     ]

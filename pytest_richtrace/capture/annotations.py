@@ -74,7 +74,7 @@ def _alternatives(node: ast.expr, scope: Scope) -> Iterator[Read | None]:
             yield from _alternatives(left, scope)
             yield from _alternatives(right, scope)
         case ast.Subscript(value=generic, slice=arguments):
-            read = as_read(generic, scope.code)
+            read = as_read(generic, scope.frame.f_code)
             if read and read.operand in ("Optional", "Union"):
                 for member in arguments.elts if isinstance(arguments, ast.Tuple) else [arguments]:
                     yield from _alternatives(member, scope)
@@ -83,7 +83,7 @@ def _alternatives(node: ast.expr, scope: Scope) -> Iterator[Read | None]:
             else:
                 yield read
         case _:
-            yield as_read(node, scope.code)
+            yield as_read(node, scope.frame.f_code)
 
 
 def contradicts(value: object, declared: Declaration, scope: Scope, owner: type | None) -> bool:
@@ -118,11 +118,13 @@ def _resolve(read: Read, scope: Scope, owner: type | None) -> Any:
         return None  # an alias, or a name that the test has patched
     if owner and any(objects.definer(owner, name) for name in read.names()):
         return None
-    nested = "<locals>" in scope.code.co_qualname  # the enclosing function may define the name
+    nested = (
+        "<locals>" in scope.frame.f_code.co_qualname
+    )  # the enclosing function may define the name
     return cls if id(cls) in _BUILT_IN or not nested else None
 
 
 def _global(read: Read, scope: Scope) -> Any:
     if read.kind == "attribute" and read.base:
         return objects.attribute(_global(read.base, scope), read.operand)
-    return scope.global_name(read.operand) if read.kind == "name" else None
+    return scope.global_name(read.operand) if read.kind in ("local", "name") else None

@@ -8,7 +8,7 @@ from types import MethodType, ModuleType
 from typing import Any
 
 from pytest_richtrace.capture import objects
-from pytest_richtrace.capture.environment import is_copy_of_environ
+from pytest_richtrace.capture.environment import environment
 from pytest_richtrace.capture.guard import Guard, Refusal
 from pytest_richtrace.capture.objects import MISSING, name_of, package_of, plain_text
 from pytest_richtrace.capture.secret_names import ITEM, NO, SURE
@@ -21,6 +21,9 @@ _BRACKETS = {id(list): "[]", id(tuple): "()", id(set): "{}", id(dict): "{}"}
 _BUILT_IN = {
     id(cls): shape_of(cls) for cls in (int, float, bool, type(None), str, bytes, list, tuple, dict)
 }
+
+# By the id of an object: the object, its text, and where it was first shown.
+Shown = dict[int, tuple[object, str, str]]
 
 
 class Describer:
@@ -241,15 +244,12 @@ class Describer:
         return _bracketed(value, text, "{}" if base is frozenset else _BRACKETS.get(id(base), "[]"))
 
     def _mapping(self, value: Any, shape: Shape, secrecy: int) -> str:
-        if self._secrets.enabled and dict.__len__(value) > 5 and is_copy_of_environ(value):
+        if self._secrets.enabled and dict.__len__(value) > 5 and environment().is_copied_in(value):
             return "<a copy of os.environ>"
 
         def entry(pair: tuple[Any, Any]) -> str:
             key, item = pair
-            name = key
-            if type(key) is not str:
-                name = plain_text(key, 101) if issubclass(type(key), (str, bytes)) else ""
-                name = name.decode("latin-1") if isinstance(name, bytes) else name
+            name = key if type(key) is str else objects.key_name(key)
             self._room -= 2
             return f"{self._any(key, NO)}: {self._any(item, self._secrets.level(name, secrecy))}"
 
@@ -264,7 +264,7 @@ class Describer:
         return f"{_name(value)}({self._any(inner, secrecy)})"
 
     def _exception(self, value: Any, shape: Shape, secrecy: int) -> str:
-        arguments = objects.field(value, "args")
+        arguments = objects.args_of(value)
         text = self._listed(arguments, len(arguments), lambda item: self._any(item, NO))
         return f"{_name(value)}({text})"
 

@@ -4,12 +4,12 @@ from collections.abc import Collection
 from typing import TYPE_CHECKING
 
 from pytest_richtrace.capture import objects
-from pytest_richtrace.capture.describe import Describer
+from pytest_richtrace.capture.describe import Describer, Shown
 from pytest_richtrace.capture.objects import MISSING
 from pytest_richtrace.capture.reads import Read, Scope
 from pytest_richtrace.capture.sites import Site
 from pytest_richtrace.model import limits
-from pytest_richtrace.model.records import Detail, Value, Variable
+from pytest_richtrace.model.records import Detail, Value, Variable, make
 from pytest_richtrace.model.text import one_line
 from pytest_richtrace.pristine import Later
 
@@ -17,9 +17,6 @@ if TYPE_CHECKING:
     from pytest_richtrace.capture import anatomy
 else:
     anatomy = Later("pytest_richtrace.capture.anatomy")
-
-# By the id of an object: the object, its text, and where it was first shown.
-Shown = dict[int, tuple[object, str, str]]
 
 
 class Annotator:
@@ -34,10 +31,12 @@ class Annotator:
 
     def brief(self, site: Site, scope: Scope | None, *, unwound: bool) -> Detail:
         """Return what the ruby style shows."""
-        source, more_lines, problem, _, text = site.brief
+        detail, text = site.brief
         self.sources.append(text)
         values, changeable = self._values(site, scope, True, False) if scope else ((), False)
-        return Detail(True, source, more_lines, problem, values, unwound and changeable)
+        if not values:
+            return detail
+        return make(Detail, (*detail[:4], values, unwound and changeable, *detail[6:]))
 
     def full(
         self,
@@ -51,14 +50,12 @@ class Annotator:
         level: int,
     ) -> Detail:
         """Return what the verbose style shows."""
-        source, more_lines, problem, blocks, text = site.in_context
+        bare, text = site.in_context
         self.sources.append(text)
         values, changeable = self._values(site, scope, focus, True)
         variables, more = self.variables(site, scope, fixtures, shown, level)
-        stale = unwound and changeable
-        return Detail(
-            focus, source, more_lines, problem, values, stale, variables, more, blocks, unwound
-        )
+        found = values, unwound and changeable, variables, more
+        return make(Detail, (focus, *bare[1:4], *found, bare.blocks, unwound, None))
 
     def variables(
         self, site: Site, scope: Scope, fixtures: Collection[str], shown: Shown, level: int
@@ -78,25 +75,24 @@ class Annotator:
         found: dict[str, tuple[Read, object]] = {}
         # Away from the focus, plain names are left to the list of variables.
         for read in statement.reads if focus else statement.deep_arguments:
-            if not read.text.startswith(("self.assert", "self.fail")):  # unittest's
-                _gather(read, scope, found)
+            _gather(read, scope, found)
         values: list[Value] = []
         changeable = False
         describer = self._describer
         for read, value in found.values():
             if len(values) == limits.VALUES_READ or not (focus or read.base):
                 continue
-            if value is self.message and site.instruction.event == "raise":
+            if value is self.message and site.event == "raise":
                 continue
-            name = _name_of(read, scope)
+            name = read.operand if read.kind != "item" else _name_of(read, scope)
             text, verbose_text = describer.describe(value, name), None
             if verbose and describer.skipped_a_repr:
                 verbose_text = describer.describe(value, name, call_reprs=True)
                 self.verbose_texts.append(verbose_text)
             (self.texts if focus else self.verbose_texts).append(text)
-            values.append(Value(one_line(read.text[: limits.VALUE]), text, verbose_text))
+            values.append(make(Value, (one_line(read.text[: limits.VALUE]), text, verbose_text)))
             if id(type(value)) in objects.SCALARS:
-                changeable |= read.kind != "name" or not scope.is_local(read.operand)
+                changeable |= read.kind != "local"
             else:
                 changeable |= text != f"<{objects.name_of(type(value))}>"
         return tuple(values), changeable

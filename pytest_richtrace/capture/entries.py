@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from operator import attrgetter
 from types import FrameType, TracebackType
+from typing import Any
 
 from pytest_richtrace.capture import marks
 from pytest_richtrace.capture.sites import Site, runner_codes, site_of, site_of_link
@@ -12,6 +13,7 @@ from pytest_richtrace.model.records import Gap
 
 # A frame as it was at one moment, with its marks. Lists of them run innermost first.
 Entry = tuple[Site, FrameType, tuple[str, ...]]
+Opened = tuple[Site, FrameType, dict[str, Any]]  # with its variables
 
 _place = attrgetter("tb_lasti", "tb_frame.f_code")
 
@@ -19,8 +21,8 @@ _place = attrgetter("tb_lasti", "tb_frame.f_code")
 def walk(link: TracebackType | None, *, from_runner: bool = True) -> list[TracebackType]:
     """Return a traceback's links, outermost first; pytest's own at its start only if asked for."""
     if not from_runner:
-        while link and id(link.tb_frame.f_code) in runner_codes and link.tb_next:
-            link = link.tb_next
+        while link and id(link.tb_frame.f_code) in runner_codes and (inner := link.tb_next):
+            link = inner
     links = []
     while link is not None:
         links.append(link)
@@ -42,7 +44,7 @@ def folded_traceback(error: BaseException, links: Sequence[TracebackType]) -> Se
         return from_traceback(error, links)
     links = links[::-1]
     return [
-        each if type(each) is Gap else from_traceback(error, [each])[0]  # type: ignore[list-item]
+        each if type(each) is Gap else from_traceback(error, [each])[0]
         for each in fold_recursion(links, list(map(_place, links)))
     ]
 

@@ -1,4 +1,4 @@
-"""Find the secrets in `os.environ`."""
+"""What is in `os.environ`: its names and its secrets."""
 
 from itertools import islice
 from typing import Any
@@ -11,28 +11,44 @@ from pytest_richtrace.pristine import real
 _CHANGES_WITH_EACH_TEST = vars(real.environ)["encodekey"]("PYTEST_CURRENT_TEST")
 
 
-class _last:
-    state: object = None
-    secrets: tuple[str, ...] = ()
+class Environment:
+    """The variables as they were at one moment."""
+
+    def __init__(self, stored: dict[Any, Any]) -> None:
+        self.stored = stored.copy()
+        self._variables = {real.fsdecode(name): value for name, value in self.stored.items()}
+        self._variables.pop("PYTEST_CURRENT_TEST", None)
+        self._secrets: dict[tuple[str, ...], tuple[str, ...]] = {}
+
+    def secrets(self, extra_names: tuple[str, ...]) -> tuple[str, ...]:
+        if extra_names not in self._secrets:
+            found = Secrets(Settings(secret_names=extra_names))
+            for name, value in self._variables.items():
+                level = found.level(name)
+                found.consider(
+                    SURE if level == TOKEN and name.endswith("TOKEN") else level,
+                    real.fsdecode(value),
+                )
+            self._secrets[extra_names] = found.known()
+        return self._secrets[extra_names]
+
+    def is_copied_in(self, mapping: dict[Any, Any]) -> bool:
+        """Tell whether most of the dict's first keys name environment variables."""
+        names = [name for name in islice(dict.keys(mapping), 10) if type(name) is str]
+        return len(self._variables.keys() & names) > 5
 
 
-def environment_secrets(extra_names: tuple[str, ...]) -> tuple[str, ...]:
-    """Return them, looking again only when the environment has changed."""
-    variables = vars(real.environ)["_data"].copy()  # far quicker than its `items`
-    variables.pop(_CHANGES_WITH_EACH_TEST, None)
-    if (variables, extra_names) != _last.state:
-        found = Secrets(Settings(secret_names=extra_names))
-        for name, value in variables.items():
-            name, value = real.fsdecode(name), real.fsdecode(value)
-            level = found.level(name)
-            found.consider(SURE if level == TOKEN and name.endswith("TOKEN") else level, value)
-        _last.state, _last.secrets = (variables, extra_names), found.known()
-    return _last.secrets
+_latest = Environment({})
 
 
-def is_copy_of_environ(mapping: dict[Any, Any]) -> bool:
-    """Tell whether most of the dict's first keys name environment variables."""
-    names = [
-        name for name in islice(dict.keys(mapping), 10) if type(name) is str and name.isascii()
-    ]
-    return sum(name in real.environ for name in names) > 5
+def environment() -> Environment:
+    """Return the present environment, reading it again only if it has changed."""
+    global _latest
+    stored = vars(real.environ)["_data"]  # far quicker than its `items`
+    if _CHANGES_WITH_EACH_TEST in stored:
+        _latest.stored[_CHANGES_WITH_EACH_TEST] = stored.get(_CHANGES_WITH_EACH_TEST)
+    else:
+        _latest.stored.pop(_CHANGES_WITH_EACH_TEST, None)
+    if stored != _latest.stored:
+        _latest = Environment(stored)
+    return _latest

@@ -1,28 +1,20 @@
 """Cut the lines to show out of a source file."""
 
-from typing import NamedTuple
-
-from pytest_richtrace.capture.instructions import Instruction
 from pytest_richtrace.capture.source import Source
 from pytest_richtrace.capture.statements import Statement
 from pytest_richtrace.model import limits
-from pytest_richtrace.model.records import Line, Span
+from pytest_richtrace.model.records import Detail, Line, Span
 from pytest_richtrace.model.text import escape
 
 _CONTEXT_LINES = 2
 
-
-class Excerpt(NamedTuple):
-    lines: tuple[Line, ...] = ()
-    more_lines: int = 0
-    problem: str | None = None
-    blocks: tuple[str, ...] = ()
-    text: str = ""  # all of the above that came from the source, to look for secrets in
+Excerpt = tuple[Detail, str]  # with all its text that came from the source, to look for secrets in
 
 
 def excerpt(
     source: Source | str,
-    instruction: Instruction,
+    lineno: int,
+    span: Span | None,
     statement: Statement | None,
     *,
     carets: bool = True,
@@ -30,8 +22,8 @@ def excerpt(
 ) -> Excerpt:
     """Return the failing statement; with `context`, also its `def`, lead-in and `with` blocks."""
     if isinstance(source, str):
-        return Excerpt(problem=source)
-    lines, lineno, span = source.lines, instruction.lineno or 1, instruction.span
+        return Detail(True, source_problem=source), ""
+    lines = source.lines
     first, last = lineno, span.end_line if span else lineno
     if statement:
         first, column, last, _ = statement.extent
@@ -43,7 +35,7 @@ def excerpt(
 
     blocks: tuple[str, ...] = ()
     if context and statement:
-        blocks = tuple(_first_line(lines, block.span) for block in statement.blocks)
+        blocks = tuple(_first_line(lines, item) for item, _, _ in statement.blocks)
         if statement.function and start == first:
             numbers = range(statement.start_from(first - _CONTEXT_LINES), first)
             shown[:0] = [
@@ -51,8 +43,9 @@ def excerpt(
                 for number in sorted({statement.span_of(statement.function).line, *numbers})
                 if number < first and lines[number - 1].strip()
             ]
-    text = "\n".join([*(before + marked + after for _, before, marked, after, _ in shown), *blocks])
-    return Excerpt(tuple(shown), last - first - (end - start), None, blocks, text)
+    texts = [before + marked + after for _, before, marked, after, _ in shown]
+    detail = Detail(True, tuple(shown), last - first - (end - start), blocks=blocks)
+    return detail, "\n".join([*texts, *blocks])
 
 
 def _marked(number: int, text: str, span: Span | None) -> Line:

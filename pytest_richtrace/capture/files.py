@@ -2,7 +2,7 @@
 
 from functools import lru_cache
 from types import CodeType
-from typing import Any, NamedTuple
+from typing import Any
 
 from pytest_richtrace.capture.objects import name_of
 from pytest_richtrace.capture.source import Source, read_source
@@ -17,31 +17,28 @@ SOURCE_GONE = "source file is gone or out of reach"
 SOURCE_CHANGED = "source file has changed since this code was loaded"
 
 
-class Module(NamedTuple):
+class Module:
     """What a frame's globals say about their module, without keeping the globals alive."""
 
-    name: str | None
-    file: str | None
-    archive: Any
-    rewriter: Any
+    def __init__(self, scope: dict[str, Any]) -> None:
+        name, file = dict.get(scope, "__name__"), dict.get(scope, "__file__")
+        loader = dict.get(scope, "__loader__")
+        self.name = name if type(name) is str else None
+        self.file = file if type(file) is str else None
+        self.archive = loader if name_of(type(loader)) == "zipimporter" else None
+        self.rewriter = dict.get(scope, "@pytest_ar")
 
 
-class File(NamedTuple):
-    absolute_path: str | None
-    origin: str
-    package: str | None = None
-    proven: Source | None = None
-
-
-def module_from(scope: dict[str, Any]) -> Module:
-    name, file = dict.get(scope, "__name__"), dict.get(scope, "__file__")
-    loader = dict.get(scope, "__loader__")
-    return Module(
-        name if type(name) is str else None,
-        file if type(file) is str else None,
-        loader if name_of(type(loader)) == "zipimporter" else None,
-        dict.get(scope, "@pytest_ar"),
-    )
+class File:
+    def __init__(
+        self,
+        absolute_path: str | None,
+        origin: str,
+        package: str | None = None,
+        proven: Source | None = None,
+    ) -> None:
+        self.absolute_path, self.origin, self.package = absolute_path, origin, package
+        self.proven = proven
 
 
 def is_absolute(path: str) -> bool:
@@ -82,7 +79,8 @@ def locate(code: CodeType, module: Module) -> File:
             return file
     elif module.file and is_absolute(module.file) and not module.file.endswith(".py"):
         # Cython names its frames after the .pyx file that the extension was built from.
-        return classify(module.file)._replace(absolute_path=None)
+        file = classify(module.file)
+        return File(None, file.origin, file.package)
     return _prove(code, module)
 
 
@@ -99,7 +97,8 @@ def _prove(code: CodeType, module: Module) -> File:
     for path in candidates:
         source = read_source(path, module.archive)
         if source and source.holds(code, module.rewriter):
-            return classify(path)._replace(proven=source)
+            file = classify(path)
+            return File(file.absolute_path, file.origin, file.package, source)
     exists = is_absolute(name) and read_source(name) is not None
     origin = "project" if name == module.file and name.endswith(".py") else "generated"
     return File(classify(name).absolute_path if exists else None, origin)

@@ -3,10 +3,12 @@
 import re
 from collections.abc import Iterator
 from functools import lru_cache
+from urllib.parse import quote, quote_plus, unquote
 
+from pytest_richtrace.capture.patterns import Match
+from pytest_richtrace.capture.secret_names import is_distinctive
 from pytest_richtrace.model import limits
-
-Match = tuple[int, int, str]  # start, end, secret
+from pytest_richtrace.model.text import escape
 
 _LONG_RUN = 16  # this much of a secret is masked anywhere
 _BLOCK = _LONG_RUN // 2
@@ -17,8 +19,11 @@ _CUTS = (
 )
 
 
-def find_copies(text: str, spellings: list[tuple[str, str]]) -> list[Match]:
+def find_copies(text: str, secrets: tuple[str, ...]) -> list[Match]:
     """Return where each spelling of a secret stands in the text, whole or in part."""
+    spellings = _all_spellings(secrets)
+    if not spellings:
+        return []
     whole = [
         (start, end, secret)
         for spelling, secret in spellings
@@ -48,6 +53,30 @@ def find_copies(text: str, spellings: list[tuple[str, str]]) -> list[Match]:
                     for start, end in _beside(text, spelling, *cut)
                 ]
     return whole + parts
+
+
+@lru_cache(16)
+def _all_spellings(secrets: tuple[str, ...]) -> list[tuple[str, str]]:
+    return [pair for secret in secrets for pair in _spellings(secret)]
+
+
+def _spellings(secret: str) -> tuple[tuple[str, str], ...]:
+    """Return the forms in which a secret may be printed, each with the secret."""
+    if not is_distinctive(secret):
+        # A short one is still recognisable as a whole string, unless it is a word or a number.
+        odd = 3 < len(secret) < limits.SECRET_LENGTH and not (secret.isalpha() or secret.isdigit())
+        return ((repr(secret), secret),) if odd else ()
+    text = secret[: limits.MESSAGE]
+    data = text.encode(errors="backslashreplace")
+    forms = [escape(text), text.strip(), repr(text)[1:-1], repr(f'"{text}')[2:-1], repr(data)[2:-1]]
+    forms += [ascii(text)[1:-1], repr(repr(text)[1:-1])[1:-1], text.replace('"', '\\"')]
+    if not text.isalnum():
+        forms += [quote(data, safe=""), quote_plus(data), unquote(text)]
+    if "\n" in text:
+        forms += [line.strip() for line in text.splitlines() if not line.startswith("-----")]
+    return tuple(
+        (form, secret) for form in dict.fromkeys(forms) if is_distinctive(form) and "\n" not in form
+    )
 
 
 def _whole(text: str, spelling: str) -> Iterator[tuple[int, int]]:

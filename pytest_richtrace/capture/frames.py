@@ -2,34 +2,38 @@
 
 from collections.abc import Collection, Sequence
 from itertools import takewhile
+from operator import itemgetter
 
-from pytest_richtrace.capture.details import Annotator, Shown
+from pytest_richtrace.capture.describe import Shown
+from pytest_richtrace.capture.details import Annotator
 from pytest_richtrace.capture.entries import Entry
 from pytest_richtrace.capture.labels import name_native
 from pytest_richtrace.capture.reads import Scope
-from pytest_richtrace.capture.sites import Site
 from pytest_richtrace.model import limits
 from pytest_richtrace.model.outline import fold_recursion, keep_ends
-from pytest_richtrace.model.records import Detail, Frame, Gap, Step
+from pytest_richtrace.model.records import Detail, Frame, Gap, Step, make
 from pytest_richtrace.model.settings import RunningTest
 from pytest_richtrace.model.text import bounded, one_line
+
+_site = itemgetter(0)
 
 
 class FrameRecorder:
     """Records the stacks of one report. `style` is None for frames without annotations."""
 
-    _frames_left = limits.FRAMES_PER_REPORT
-    _annotations_left = limits.ANNOTATED_FRAMES
-
     def __init__(
-        self, annotator: Annotator, test: RunningTest, style: str | None, *, natives: bool
+        self, annotator: Annotator, test: RunningTest, style: str | None, natives: bool
     ) -> None:
         self._annotator, self._test, self._style, self._natives = annotator, test, style, natives
+        self._frames_left, self._annotations_left = (
+            limits.FRAMES_PER_REPORT,
+            limits.ANNOTATED_FRAMES,
+        )
         self._ran_on: set[int] = set()
 
     def note_catcher(self, entry: Entry | Gap) -> None:
         """Note that a frame went on running after an exception, if it can have caught it."""
-        if self._style and not isinstance(entry, Gap) and entry[0].record.origin == "project":
+        if self._style and type(entry) is not Gap and entry[0].origin == "project":
             statement = entry[0].statement
             if statement and statement.catchers:
                 self._ran_on.add(id(entry[1]))
@@ -43,83 +47,85 @@ class FrameRecorder:
         focus: bool = True,
     ) -> tuple[Step, ...]:
         """Return the steps of a stack. `every` holds its entries before any was dropped."""
-        innermost = every[0] if every else None
-        kept: Sequence[Entry | Gap] = entries
         if len(entries) > limits.RECURSION_REPEATS:
-            keys = [entry if type(entry) is Gap else entry[0] for entry in entries]
-            if len(set(keys)) <= len(keys) - limits.RECURSION_REPEATS:
-                kept = fold_recursion(entries, keys)
-            room = limits.FRAMES if self._frames_left > 0 else limits.FRAMES_PAST_BUDGET
-            kept = keep_ends(list(kept), room)
-        self._frames_left -= len(kept)
+            entries = self._shortened(entries)
+        self._frames_left -= len(entries)
         style, kinds = self._style, self._test.kinds
-        verbose, natives = style == "verbose", self._natives and style
-        unwound_to = self._unwinding(kept) if raised and style else -1
-        if raised and style and kept and kept[-1] is not every[-1]:  # a decorator, such as `@patch`
-            outer = takewhile(lambda entry: entry is not kept[-1], reversed(every))
-            if any(not isinstance(entry, Gap) and entry[0].cleans_up for entry in outer):
-                unwound_to = len(kept)
-
-        has_gaps = Gap in map(type, kept)  # a native frame would upset a cycle's count
+        unwound_to = self._unwound_to(entries, every) if raised and style and entries else -1
         steps: list[Step] = []
         shown: Shown = {}
-        level, callee = 0, None
-        for index, entry in enumerate(kept):
-            if isinstance(entry, Gap):
+        hidden_levels, callee = 0, None
+        for index, entry in enumerate(entries):
+            if type(entry) is Gap:
                 steps.append(entry)
-                level += entry.omitted
+                hidden_levels += entry.omitted - 1
                 continue
-            site, frame, marks = entry
+            site, _, marks = entry
             record = site.record
-            if marks or record.event == "raise" or id(frame.f_code) in kinds:
-                record = self.plain(entry, reraised=raised and entry is not innermost)
-            in_project = record.origin == "project"
-            if style and (in_project or not index):
-                unwound = index <= unwound_to
+            if marks or site.code_id in kinds or site.event == "raise":
+                record = self.plain(entry, reraised=raised and entry is not every[0])
+            if style and ((in_project := record.origin == "project") or not index):
+                scope, unwound = None, index <= unwound_to
                 if (
-                    natives
-                    and record.event == "call"
+                    site.event == "call"
+                    and self._natives
                     and (callee is None or callee != site.called_name)
-                    # A patch that is undone by now may have been the callee.
-                    and (entry is innermost or not (unwound or has_gaps))
-                    and (native := self._native(entry, raised, entry is innermost, unwound))
+                    # A patch that is undone by now may have been the callee,
+                    # and a native frame would upset the count of a cycle.
+                    and (entry is every[0] or not (unwound or Gap in map(type, entries)))
                 ):
-                    steps.append(native)
-                    level += 1
-                is_focus = focus and in_project
-                if is_focus or verbose or record.origin == "generated":
-                    focus = focus and not in_project
-                    detail = self._detail(entry, record, is_focus, raised, unwound, shown, level)
-                    record = tuple.__new__(Frame, (*record[:-1], detail))  # `_replace`, but quick
+                    scope = self.scope(entry, raised=raised)
+                    steps += _native(entry, scope, raised and entry is every[0], unwound)
+                if (focus and in_project) or style == "verbose" or site.origin == "generated":
+                    level, is_focus = len(steps) + hidden_levels, focus and in_project
+                    detail = self._detail(
+                        entry, record, scope, is_focus, raised, unwound, shown, level
+                    )
+                    record, focus = make(Frame, (*record[:-1], detail)), focus and not in_project
             steps.append(record)
-            level, callee = level + 1, frame.f_code.co_name
+            callee = site.code_name
         return tuple(steps)
 
-    def _unwinding(self, entries: Sequence[Entry | Gap]) -> int:
+    def _shortened(self, entries: Sequence[Entry | Gap]) -> Sequence[Entry | Gap]:
+        if len(set(map(_site, entries))) <= len(entries) - limits.RECURSION_REPEATS:
+            keys = [entry if type(entry) is Gap else entry[0] for entry in entries]
+            entries = fold_recursion(entries, keys)
+        room = limits.FRAMES if self._frames_left > 0 else limits.FRAMES_PAST_BUDGET
+        return keep_ends(entries, room)
+
+    def _unwound_to(self, entries: Sequence[Entry | Gap], every: Sequence[Entry | Gap]) -> int:
         """Return the index of the outermost frame that cleaned up as the exception left it."""
         last = -1
         for index, entry in enumerate(entries):
-            if not isinstance(entry, Gap):
-                if entry[0].cleans_up:
+            if type(entry) is not Gap:
+                if entry[0].has_handlers and entry[0].cleans_up:
                     last = index
-                if index and entry[0].instruction.event == "raise":  # caught, kept, raised again
+                if index and entry[0].event == "raise":  # caught, kept, raised again
                     self.note_catcher(entries[index - 1])
+        if entries[-1] is not every[-1]:  # there may be a decorator, such as `@patch`
+            outer = takewhile(lambda entry: entry is not entries[-1], reversed(every))
+            if any(type(entry) is not Gap and entry[0].cleans_up for entry in outer):
+                return len(entries)
         return last
 
     def plain(self, entry: Entry, *, reraised: bool = False) -> Frame:
         """Return an entry's record without annotations."""
-        site, frame, marks = entry
+        site, _, marks = entry
         record = site.record
-        kind = self._test.kinds.get(id(frame.f_code))
-        event = event_of(site, reraised=reraised) if self._style else record.event
+        kind = self._test.kinds.get(site.code_id)
+        event = site.exact_event(reraised=reraised) if self._style else site.event
         if marks:
             marks = tuple(
                 one_line(bounded(mark, limits.VALUE_EXPANDED)) for mark in marks[-limits.NOTES :]
             )
             self._annotator.texts += marks
+        elif not kind and event == site.event:
+            return record
         # An installed package whose own tests are being run is the project.
-        origin = "project" if kind == "test" and record.origin == "library" else record.origin
-        return Frame(*record[:7], kind or record.kind, event, origin, record.package, marks)
+        origin = "project" if kind == "test" and site.origin == "library" else site.origin
+        return make(
+            Frame, (*record[:7], kind or record.kind, event, origin, record.package, marks, None)
+        )
 
     def scope(self, entry: Entry, *, raised: bool) -> Scope:
         statement, frame = entry[0].statement, entry[1]
@@ -128,23 +134,11 @@ class FrameRecorder:
         ran_on = id(frame) in self._ran_on
         return Scope(frame, statement.shadowed_once_caught if ran_on else statement.shadowed)
 
-    def _native(self, entry: Entry, raised: bool, first: bool, unwound: bool) -> Frame | None:
-        site = entry[0]
-        callee = site.statement and site.statement.callee
-        names = callee and name_native(self.scope(entry, raised=raised).look_up(callee))
-        if not (callee and names) or (unwound and names.base_label != callee.operand):
-            return None
-        path, lineno, _, _, *place, _, _, origin, package, _, _ = site.record
-        labels = one_line(names.label), one_line(names.base_label)
-        event = "raise" if raised and first else "call"
-        return Frame._make(
-            (path, lineno, *labels, *place, "native", event, origin, package, (), None)
-        )
-
     def _detail(
         self,
         entry: Entry,
         record: Frame,
+        scope: Scope | None,
         focus: bool,
         raised: bool,
         unwound: bool,
@@ -152,18 +146,20 @@ class FrameRecorder:
         level: int,
     ) -> Detail | None:
         site = entry[0]
+        if self._style == "ruby" and site.is_explained_assert:
+            return self._annotator.brief(site, None, unwound=False)
         if raised and not unwound and record.origin != "project":
             unwound = bool(site.statement and site.statement.cleans_up)
         unwound = unwound or id(entry[1]) in self._ran_on
         if self._style == "ruby":
-            scope = None if site.is_explained_assert else self.scope(entry, raised=raised)
+            scope = scope or self.scope(entry, raised=raised)
             return self._annotator.brief(site, scope, unwound=unwound)
         self._annotations_left -= 1
         if self._annotations_left < 0 and not (focus or record.kind == "test"):
             return None
         return self._annotator.full(
             site,
-            self.scope(entry, raised=raised),
+            scope or self.scope(entry, raised=raised),
             focus=focus or record.origin == "generated",
             unwound=unwound,
             fixtures=self.fixtures_of(record),
@@ -175,13 +171,25 @@ class FrameRecorder:
         return self._test.fixtures if record.kind in ("test", "fixture") else ()
 
 
-def event_of(site: Site, *, reraised: bool) -> str | None:
-    """Return the site's event; only the source tells an `assert` from a `raise`."""
-    if site.instruction.event != "raise":
-        return site.instruction.event
-    if reraised:
-        return "re-raise"
-    if site.is_explained_assert:
-        return "assert"
-    maybe = not site.starts_with("raise") and site.statement
-    return "assert" if maybe and maybe.is_assert else "raise"
+def _native(entry: Entry, scope: Scope, raised: bool, unwound: bool) -> list[Frame]:
+    """Return the frame of the function written in C that the entry called, if it called one."""
+    site = entry[0]
+    callee = site.statement and site.statement.callee
+    labels = callee and name_native(scope.look_up(callee))
+    if not (callee and labels) or (unwound and labels[1] != callee.operand):
+        return []
+    path, lineno, _, _, *place, _, _, origin, package, _, _ = site.record
+    event = "raise" if raised else "call"
+    fields = (
+        path,
+        lineno,
+        *map(one_line, labels),
+        *place,
+        "native",
+        event,
+        origin,
+        package,
+        (),
+        None,
+    )
+    return [make(Frame, fields)]

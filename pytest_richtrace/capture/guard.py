@@ -6,7 +6,7 @@ import sys
 from collections.abc import Callable
 from opcode import opname
 from types import FrameType
-from typing import Any, NamedTuple
+from typing import Any
 
 from pytest_richtrace.capture.objects import name_of
 from pytest_richtrace.model import limits
@@ -15,10 +15,11 @@ from pytest_richtrace.pristine import real
 _RETRY_SECONDS = 0.02
 
 
-class Refusal(NamedTuple):
+class Refusal:
     """Why a call gave no result."""
 
-    reason: str
+    def __init__(self, reason: str) -> None:
+        self.reason = reason
 
 
 _TOO_SLOW = Refusal("timed out")

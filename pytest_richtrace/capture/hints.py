@@ -10,7 +10,7 @@ from typing import Any
 
 from pytest_richtrace.capture import objects
 from pytest_richtrace.capture.describe import Describer
-from pytest_richtrace.capture.reads import Scope
+from pytest_richtrace.capture.reads import is_local
 from pytest_richtrace.model import limits
 from pytest_richtrace.pristine import PlainImports
 
@@ -21,21 +21,22 @@ def name_hint(error: BaseException, message: str, frame: FrameType | None) -> st
     """Return what to write in place of a missing variable, attribute or imported name."""
     cls = type(error)
     if issubclass(cls, AttributeError):
-        name, owner = (objects.field(error, part, AttributeError) for part in ("name", "obj"))
+        name, owner = (objects.field(AttributeError, part)(error) for part in ("name", "obj"))
         return _closest(name, _attributes(owner)) if type(name) is str and name in message else None
     if issubclass(cls, ImportError):
         found = re.match(r"cannot import name '(\w+)' from '([\w.]+)'", message)
         return found and _closest(found[1], objects.stored(sys.modules.get(found[2])))
     if cls is NameError and frame:
-        name = objects.field(error, "name", NameError)
-        scope = Scope(frame)
-        if type(name) is not str or scope.is_local(name):
+        name = objects.field(NameError, "name")(error)
+        scope = objects.locals_of(frame)
+        if type(name) is not str or is_local(name, frame.f_code):
             return None
-        if "self" in scope.locals and name in _attributes(scope.locals["self"]):
+        if "self" in scope and name in _attributes(scope["self"]):
             return f"self.{name}"
         if name in sys.stdlib_module_names:
             return f"import {name}"
-        return _closest(name, [*scope.locals, *objects.as_dict(frame.f_builtins), *scope.globals])
+        builtins, module = objects.as_dict(frame.f_builtins), objects.as_dict(frame.f_globals)
+        return _closest(name, [*scope, *builtins, *module])
     return None
 
 

@@ -5,7 +5,6 @@ from inspect import CO_ASYNC_GENERATOR, CO_COROUTINE
 from itertools import islice
 from opcode import opname
 from types import CodeType
-from typing import NamedTuple
 
 from pytest_richtrace.model.records import Span
 
@@ -31,18 +30,13 @@ _EVENTS = {
     "UNPACK": "unpack",
 }
 
-
-class Instruction(NamedTuple):
-    name: str
-    event: str | None
-    lineno: int | None
-    span: Span | None
+Instruction = tuple[str, str | None, int | None, Span | None]  # name, event, line number, span
 
 
 def instruction_at(code: CodeType, lasti: int) -> Instruction:
     bytecode = code.co_code
     if not 0 <= lasti < len(bytecode):
-        return Instruction("", None, None, None)
+        return "", None, None, None
     lasti = _skip_caches(bytecode, lasti)
     earlier = _skip_caches(bytecode, max(lasti - 2, 0))
     before, *rest = islice(code.co_positions(), earlier // 2, lasti // 2 + 1)
@@ -62,8 +56,8 @@ def instruction_at(code: CodeType, lasti: int) -> Instruction:
 
     line, end_line, column, end_column = position
     if not line or end_line is None or column is None or end_column is None:
-        return Instruction(name, event, line or None, None)
-    return Instruction(name, event, line, Span(line, column, end_line, end_column))
+        return name, event, line or None, None
+    return name, event, line, Span(line, column, end_line, end_column)
 
 
 @cache

@@ -2,31 +2,27 @@
 
 from inspect import CO_ASYNC_GENERATOR, CO_COROUTINE, CO_GENERATOR, CO_OPTIMIZED
 from types import BuiltinFunctionType, CodeType, MethodDescriptorType, ModuleType
-from typing import Any, NamedTuple
+from typing import Any
 
 from pytest_richtrace.capture import objects
 
 _BLOCKS = ("<lambda>", "<genexpr>", "<listcomp>", "<setcomp>", "<dictcomp>")
 
 
-class Names(NamedTuple):
-    label: str
-    base_label: str
-    kind: str
-    class_name: str | None = None
+def name_code(code: CodeType, module: str | None) -> tuple[str, str, str, str | None]:
+    """Return the label, base label, kind and class name of code.
 
-
-def name_code(code: CodeType, module: str | None) -> Names:
-    """Return the labels and kind of code. `module` is None for text given to `exec`."""
+    `module` is None for text given to `exec`.
+    """
     top_level = "<main>" if module in (None, "__main__") else f"<module:{module}>"
     if code.co_name == "<module>":
-        return Names(top_level, top_level, "module")
+        return top_level, top_level, "module", None
     if not code.co_flags & CO_OPTIMIZED and "__qualname__" not in code.co_names:
         # Cython and template engines make up frames, with any name and none of a function's flags.
         label = code.co_name.removeprefix(f"{module}.")
-        return Names(label, label.rpartition(".")[2], "function")
+        return label, label.rpartition(".")[2], "function", None
     if not code.co_flags & CO_OPTIMIZED:
-        return Names(f"<class:{code.co_name}>", f"<class:{code.co_name}>", "class")
+        return f"<class:{code.co_name}>", f"<class:{code.co_name}>", "class", None
 
     parts = code.co_qualname.split(".")
     depth = 0
@@ -41,7 +37,7 @@ def name_code(code: CodeType, module: str | None) -> Names:
         else:
             label = base = f"<class:{parts[-1]}>" if parts else top_level
         levels = f"({depth} levels) " if depth > 1 else ""
-        return Names(f"block {levels}in {label}", base, "block")
+        return f"block {levels}in {label}", base, "block", None
 
     class_name = parts[-2] if len(parts) > 1 and parts[-2] != "<locals>" else None
     if code.co_flags & CO_COROUTINE:
@@ -50,11 +46,11 @@ def name_code(code: CodeType, module: str | None) -> Names:
         kind = "generator"
     else:
         kind = "method" if class_name else "function"
-    return Names(label, code.co_name, kind, class_name)
+    return label, code.co_name, kind, class_name
 
 
-def name_native(callee: Any) -> Names | None:
-    """Return the labels of a function or class written in C; None for anything else."""
+def name_native(callee: Any) -> tuple[str, str] | None:
+    """Return the label and base label of a function or class written in C."""
     cls = type(callee)
     owner: Any
     if cls is type and objects.is_native(callee):
@@ -71,4 +67,4 @@ def name_native(callee: Any) -> Names | None:
         name, owner = callee.__name__, type(callee.__self__)
     else:
         return None
-    return Names(name if owner is None else f"{objects.name_of(owner)}.{name}", name, "native")
+    return name if owner is None else f"{objects.name_of(owner)}.{name}", name

@@ -3,7 +3,7 @@
 from pytest_richtrace.capture.entries import walk
 from pytest_richtrace.capture.guard import Guard
 from pytest_richtrace.capture.messages import type_name
-from pytest_richtrace.capture.objects import field
+from pytest_richtrace.capture.objects import traceback_of
 from pytest_richtrace.capture.search import Search
 from pytest_richtrace.capture.secrets import Secrets
 from pytest_richtrace.model import limits
@@ -16,7 +16,7 @@ from pytest_richtrace.model.text import bounded, one_line
 def plain_trace(error: BaseException, settings: Settings, fault: BaseException) -> Trace:
     links = [
         link
-        for link in reversed(walk(field(error, "__traceback__")))
+        for link in reversed(walk(traceback_of(error)))
         if str(dict.get(link.tb_frame.f_globals, "__package__")) not in ("_pytest", "pluggy")
     ]
     frames: list[Frame | Gap] = []
@@ -29,14 +29,15 @@ def plain_trace(error: BaseException, settings: Settings, fault: BaseException) 
         if settings.mask:
             secrets = Secrets(settings)
             search = Search(secrets)
-            search.add([("", error)])
+            search.add({"": error})
             for link in links[: limits.FRAMES]:
-                search.add([*link.tb_frame.f_locals.items(), *link.tb_frame.f_globals.items()])
+                search.add(dict(link.tb_frame.f_locals))
+                search.add(link.tb_frame.f_globals)
             search.run()
             message = secrets.mask(message)
     except Exception:
         message = "<message withheld: it could not be read or masked>"
-    record = Error(type_name(error), message, tuple(keep_ends(frames, limits.FRAMES)))
+    record = Error(type_name(type(error)), message, tuple(keep_ends(frames, limits.FRAMES)))
     return Trace(settings.root, record, fault=describe_fault(fault))
 
 
@@ -44,4 +45,4 @@ def describe_fault(fault: BaseException) -> str:
     """Return one line on our own failure. Its message is left out, as it is not masked."""
     where = walk(fault.__traceback__)[-1]
     place = f"{where.tb_frame.f_code.co_name}:{where.tb_lineno}"
-    return f"richtrace itself failed ({type_name(fault)} in {place}), so this report is plain"
+    return f"richtrace itself failed ({type_name(type(fault))} in {place}), so this report is plain"

@@ -50,7 +50,7 @@ def _may_release(block: ast.AST, read: Read, code: CodeType) -> bool:
     """Tell whether the block releases a lock by hand, or gives this one to a function."""
     return any(
         getattr(call.func, "attr", "") == "release"
-        or any(as_read(argument, code) == read for argument in call.args)
+        or any((given := as_read(each, code)) and given.text == read.text for each in call.args)
         for call in ast.walk(block)
         if type(call) is ast.Call
     )

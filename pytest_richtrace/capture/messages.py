@@ -6,30 +6,33 @@ from typing import Any
 from pytest_richtrace.capture import objects
 from pytest_richtrace.capture.describe import Describer
 from pytest_richtrace.capture.guard import Guard, Refusal
-from pytest_richtrace.capture.objects import field
+from pytest_richtrace.capture.objects import args_of, field
 from pytest_richtrace.model import limits
 from pytest_richtrace.model.text import counted, one_line
 
 _PYGMENTS_RESET = "\x1b[39;49;00m"
 _PLAIN_STR = objects.ids(BaseException, KeyError, AttributeError, NameError)
+_cause_of, _context_of, _hides_context = (
+    field(BaseException, name) for name in ("__cause__", "__context__", "__suppress_context__")
+)
 
 
 class Described(str):
     """Text of our own making: already bounded and escaped."""
 
 
-def type_name(error: BaseException) -> str:
-    cls = type(error)
+@objects.per_class
+def type_name(cls: type) -> str:
     module, name = objects.module_of(cls), objects.qualname_of(cls)
     return one_line((name if module in ("", "builtins", "__main__") else f"{module}.{name}")[:300])
 
 
 def message_of(error: BaseException, guard: Guard, describer: Describer) -> str:
     owner: Any = objects.definer(type(error), "__str__")
-    arguments = field(error, "args")
+    arguments = args_of(error)
     if owner is BaseException and len(arguments) == 1 and type(arguments[0]) is str:
         return arguments[0]
-    if owner is SyntaxError and type(text := field(error, "msg", SyntaxError)) is str:
+    if owner is SyntaxError and type(text := field(SyntaxError, "msg")(error)) is str:
         return text
     if id(owner) in _PLAIN_STR and len(arguments) < 10 and _are_small(arguments):
         return str(error)
@@ -46,10 +49,8 @@ def _are_small(arguments: tuple[object, ...]) -> bool:
     )
 
 
-def notes_of(error: BaseException, describer: Describer) -> list[str]:
-    notes = objects.stored(error).get("__notes__")
-    if notes is None:
-        return []
+def note_texts(notes: Any, describer: Describer) -> list[str]:
+    """Return the texts of an exception's `__notes__`."""
     if type(notes) is not list and type(notes) is not tuple:
         notes = [notes]
     texts = [
@@ -61,12 +62,12 @@ def notes_of(error: BaseException, describer: Describer) -> list[str]:
     return texts
 
 
-def linked(error: BaseException) -> tuple[BaseException | None, str]:
-    """Return the next exception of the chain and how it is related."""
-    cause = field(error, "__cause__")
-    if cause is not None or field(error, "__suppress_context__"):
-        return cause, "cause"
-    return field(error, "__context__"), "context"
+def linked(error: BaseException) -> tuple[BaseException, str, bool] | None:
+    """Return the next exception of the chain, how it is related, and whether it had been stored."""
+    cause, context = _cause_of(error), _context_of(error)
+    if cause is not None:
+        return cause, "cause", cause is not context
+    return None if context is None or _hides_context(error) else (context, "context", False)
 
 
 def without_pytest_colour(explanation: str) -> str:

@@ -22,7 +22,7 @@ from types import (
     SimpleNamespace,
     WrapperDescriptorType,
 )
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 from pytest_richtrace.model import limits
 from pytest_richtrace.model.records import Span
@@ -38,8 +38,16 @@ name_of: Callable[[type], str] = vars(type)["__name__"].__get__
 qualname_of: Callable[[type], str] = vars(type)["__qualname__"].__get__
 _module: Callable[[type], object] = vars(type)["__module__"].__get__
 _flags: Callable[[type], int] = vars(type)["__flags__"].__get__
-_EXCEPTION_FIELDS = dict(vars(BaseException))
 _IMMUTABLE_TYPE = 1 << 8
+
+
+def field(base: type, name: str) -> Callable[[BaseException], Any]:
+    """Return a reader of one of the interpreter's own fields of an exception, past any override."""
+    return vars(base)[name].__get__  # type: ignore[no-any-return]
+
+
+args_of = field(BaseException, "args")
+traceback_of = field(BaseException, "__traceback__")
 
 
 def ids(*classes: type) -> frozenset[int]:
@@ -130,11 +138,6 @@ def is_obvious(cls: type) -> bool:
     )
 
 
-def field(error: BaseException, name: str, base: type = BaseException) -> Any:
-    """Read one of the interpreter's own fields of an exception, past any override."""
-    return (_EXCEPTION_FIELDS if base is BaseException else vars(base))[name].__get__(error)
-
-
 def thread_name(state: dict[str, Any], fallback: str) -> str:
     """Return the printable name in a thread's stored state."""
     name = state.get("_name")
@@ -154,13 +157,18 @@ def plain_text(value: Any, limit: int) -> str | bytes:
     return bytes(base.__getitem__(value, slice(limit)))
 
 
-class _Storage(NamedTuple):
-    has_dict: bool
-    slots: tuple[str, ...]
+def decoded(text: str | bytes) -> str:
+    return text if isinstance(text, str) else text.decode("latin-1")
+
+
+def key_name(key: object) -> str:
+    """Return the start of a key that is any kind of text; nothing for other keys."""
+    return decoded(plain_text(key, 101)) if issubclass(type(key), (str, bytes)) else ""
 
 
 @per_class
-def _storage(cls: type) -> _Storage:
+def _storage(cls: type) -> tuple[bool, tuple[str, ...]]:
+    """Return whether instances have a `__dict__` that is safe to read, and their slots."""
     accessor = class_attribute(cls, "__dict__")
     # A proxy written in C may define a `__dict__` that wakes the object behind it.
     has_dict = type(accessor) is MemberDescriptorType or (
@@ -177,7 +185,7 @@ def _storage(cls: type) -> _Storage:
         for name, member in namespace(base).items()
         if type(member) is MemberDescriptorType and class_attribute(cls, name) is member
     )
-    return _Storage(has_dict, slots)
+    return has_dict, slots
 
 
 def stored(value: object) -> dict[str, Any]:
@@ -237,7 +245,7 @@ def attribute(value: object, name: str) -> Any:
             return MISSING
     if issubclass(cls, type):
         found = class_attribute(value, name)  # type: ignore[arg-type]
-    elif _storage(cls).has_dict or definer(cls, "__dict__") is None:
+    elif _storage(cls)[0] or definer(cls, "__dict__") is None:
         own = stored(value).get(name, MISSING)
         if own is not MISSING:
             return own

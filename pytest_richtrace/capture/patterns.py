@@ -4,9 +4,9 @@ import re
 from collections.abc import Callable, Iterator
 from functools import lru_cache
 
-from pytest_richtrace.capture.fragments import Match
-from pytest_richtrace.capture.secret_names import STEMS, TOKEN, is_secret, levels_for
+from pytest_richtrace.capture.secret_names import TOKEN, has_stem, is_secret, levels_for
 
+Match = tuple[int, int, str]  # start, end, secret
 Finder = Callable[[str, tuple[str, ...]], list[Match]]
 
 _URL_PASSWORD = r"://[^\s:/@'\"]{0,200}:(?!\d+/)([^\s/'\"]{1,500}|[^\s@'\"]{1,100})@"
@@ -41,17 +41,16 @@ def find_in_source(text: str, extra_names: tuple[str, ...]) -> list[Match]:
     return _find(text, extra_names, (_QUOTED,))
 
 
-def has_stem(lowered: str, extra_names: tuple[str, ...]) -> bool:
-    """Tell quickly whether a secret's name can be in the text."""
-    return bool(extra_names) or any(map(lowered.__contains__, STEMS))
+def may_tell(text: str, extra_names: tuple[str, ...]) -> bool:
+    """Tell quickly whether any of the patterns can match."""
+    return "://" in text or has_stem(text.lower(), extra_names)
 
 
 def _find(text: str, extra_names: tuple[str, ...], pairs: tuple[str, ...]) -> list[Match]:
-    lowered = text.lower()
     found: list[Match] = []
-    named = has_stem(lowered, extra_names)
-    if not named and "://" not in text:
+    if not may_tell(text, extra_names):
         return found
+    lowered = text.lower()
     if "://" in text and "@" in text:
         found += [(*url.span(1), url[1]) for url in re.finditer(_URL_PASSWORD, text)]
         users = re.finditer(_URL_TOKEN, text)
@@ -65,7 +64,7 @@ def _find(text: str, extra_names: tuple[str, ...], pairs: tuple[str, ...]) -> li
             for header in re.finditer(_SCHEME, text)
             if not re.fullmatch(r"[A-Za-z][a-z]{0,13}\.?", header[1])  # "Bearer token is missing"
         ]
-    if named and ("=" in text or ":" in text or "--" in text):
+    if has_stem(lowered, extra_names) and ("=" in text or ":" in text or "--" in text):
         found += [match for pair in pairs for match in _named_values(text, extra_names, pair)]
     return [
         match for match in found if "\0" not in match[2] and not re.fullmatch(_STAND_IN, match[2])

@@ -4,7 +4,7 @@ import ast
 from collections.abc import Iterator
 from inspect import CO_OPTIMIZED
 from types import CodeType, FrameType
-from typing import Any, NamedTuple
+from typing import Any
 
 from pytest_richtrace.capture import objects
 from pytest_richtrace.capture.objects import MISSING
@@ -13,20 +13,15 @@ from pytest_richtrace.capture.syntax import children
 COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
 
 
-class Read(NamedTuple):
-    """A `name`, a `constant`, or an `attribute` or `item` of another read."""
+class Read:
+    """A `local`, another `name`, a `constant`, or an `attribute` or `item` of another read."""
 
-    text: str
-    kind: str
-    operand: Any
-    base: "Read | None" = None
-
-    @property
-    def is_literal(self) -> bool:
-        return self.kind == "constant" or bool(self.base and self.base.kind == "constant")
+    def __init__(self, text: str, kind: str, operand: Any, base: "Read | None" = None) -> None:
+        self.text, self.kind, self.operand, self.base = text, kind, operand, base
+        self.is_literal: bool = kind == "constant" or (base is not None and base.kind == "constant")
 
     def names(self) -> Iterator[str]:
-        if self.kind == "name":
+        if self.kind in ("local", "name"):
             yield self.operand
         if self.base:
             yield from self.base.names()
@@ -38,7 +33,8 @@ def as_read(node: ast.AST | None, code: CodeType) -> Read | None:
     """Return the node as a read, if it is nothing but look-ups."""
     match node:
         case ast.Name(id=name):
-            return Read(name, "name", mangled(name, code))
+            spelt = mangled(name, code)
+            return Read(name, "local" if is_local(spelt, code) else "name", spelt)
         case ast.Constant(value=value) if type(value) is not int or abs(value) < 1 << 64:
             return Read(repr(value), "constant", value)
         case ast.UnaryOp(op=ast.USub(), operand=ast.Constant(value=int(value))) if value < 1 << 64:
@@ -49,6 +45,10 @@ def as_read(node: ast.AST | None, code: CodeType) -> Read | None:
             key = as_read(index, code)
             return key and Read(f"{base.text}[{key.text}]", "item", key, base)
     return None
+
+
+def is_local(name: str, code: CodeType) -> bool:
+    return name in code.co_varnames or name in code.co_cellvars or name in code.co_freevars
 
 
 def mangled(name: str, code: CodeType) -> str:
@@ -94,42 +94,35 @@ class Scope:
     """The names that a frame can see, less those whose value at the failure is not known."""
 
     def __init__(self, frame: FrameType, unknown: frozenset[str] = frozenset()) -> None:
-        self.code = frame.f_code
-        self.locals = objects.locals_of(frame)
-        self.globals = objects.as_dict(frame.f_globals)
-        self.unknown = unknown
-        self._frame = frame
-
-    def is_local(self, name: str) -> bool:
-        code = self.code
-        return name in code.co_varnames or name in code.co_cellvars or name in code.co_freevars
+        self.frame, self.locals, self.unknown = frame, objects.locals_of(frame), unknown
 
     def look_up(self, read: Read) -> Any:
         """Return the value of a read, or MISSING. None of the user's code runs."""
-        text, kind, operand, base = read
-        if base is None:
-            return operand if kind == "constant" else self.name(operand)
-        owner = self.look_up(base)
-        if owner is MISSING or text in self.unknown:
+        kind, operand = read.kind, read.operand
+        if read.base is None:
+            if kind == "constant":
+                return operand
+            if operand in self.unknown:
+                return MISSING
+            return self.locals.get(operand, MISSING) if kind == "local" else self._name(operand)
+        owner = self.look_up(read.base)
+        if owner is MISSING or read.text in self.unknown:
             return MISSING
         if kind == "attribute":
             return objects.attribute(owner, operand)
         key = self.look_up(operand)
         return MISSING if key is MISSING else objects.item(owner, key)
 
-    def name(self, name: str) -> Any:
-        if name in self.unknown:
-            return MISSING
-        if self.is_local(name):
-            return self.locals.get(name, MISSING)
-        if not self.code.co_flags & CO_OPTIMIZED:
-            if type(self._frame.f_locals) is not dict and name not in self.locals:
-                return MISSING  # a custom namespace may have answered for it
+    def _name(self, name: str) -> Any:
+        if not self.frame.f_code.co_flags & CO_OPTIMIZED:
             if name in self.locals:
                 return self.locals[name]
+            if type(self.frame.f_locals) is not dict:
+                return MISSING  # a custom namespace may have answered for it
         return self.global_name(name)
 
     def global_name(self, name: str) -> Any:
-        if name in self.globals:
-            return self.globals[name]
-        return objects.as_dict(self._frame.f_builtins).get(name, MISSING)
+        scope = objects.as_dict(self.frame.f_globals)
+        if name not in scope:
+            scope = objects.as_dict(self.frame.f_builtins)
+        return scope.get(name, MISSING)

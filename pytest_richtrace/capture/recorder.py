@@ -35,13 +35,15 @@ class Recorder:
         width = limits.VALUE_EXPANDED if settings.expanded else limits.VALUE
         self.describer = Describer(self.secrets, self.guard, width)
         self.annotator = Annotator(self.describer)
-        self.frames = FrameRecorder(self.annotator, test, style, natives=natives)
+        self.frames = FrameRecorder(self.annotator, test, style, natives)
 
     def choose(
         self, every: Sequence[Entry | Gap], hide_argument: Callable[[], object] = lambda: None
     ) -> Sequence[Entry | Gap]:
         """Return the entries to report, having searched all of them for secrets."""
-        chosen = select(every, self.test.kinds, self.guard, hide_argument, self.search)
+        chosen, opened = select(every, self.test.kinds, self.guard, hide_argument)
+        if self.secrets.enabled:
+            self.search.add_frames(opened)
         return every if self.settings.full_trace else chosen
 
     def stack(self, every: list[Entry], *, focus: bool) -> tuple[Step, ...]:
@@ -66,7 +68,8 @@ class Recorder:
         """Return the trace with its secrets masked."""
         if not self.secrets.enabled:
             return trace
-        self.search.run(self.test.arguments.items())
+        self.search.add(self.test.arguments)
+        self.search.run()
         written = self.annotator
         return self.secrets.mask_trace(
             trace, written.texts + written.verbose_texts, written.sources

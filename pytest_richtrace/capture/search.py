@@ -1,246 +1,218 @@
-"""Search frames and what they hold for secrets that the report may repeat."""
+"""Search frames and what they hold for secrets that the report may repeat.
 
-from collections import deque
-from collections.abc import Callable, Iterable
-from itertools import islice
-from types import CodeType, FunctionType, ModuleType
+Most reports have none within reach. So the walk only gathers names and texts, and they are gone
+through one by one only if a telling word is among them.
+"""
+
+from collections.abc import Sequence
+from itertools import chain
+from types import FrameType
 from typing import Any
 
-from pytest_richtrace.capture import objects
-from pytest_richtrace.capture.aliases import NONE, Aliases, aliases_at
-from pytest_richtrace.capture.entries import walk
-from pytest_richtrace.capture.environment import environment_secrets
-from pytest_richtrace.capture.objects import field
-from pytest_richtrace.capture.patterns import has_stem
+from pytest_richtrace.capture import holders, objects
+from pytest_richtrace.capture.entries import Opened, walk
+from pytest_richtrace.capture.environment import environment
+from pytest_richtrace.capture.holders import (
+    DICT,
+    NAMESPACE,
+    NUMBER,
+    OBJECT,
+    SEQUENCE,
+    TEXT,
+    Pairs,
+    kind_of,
+)
+from pytest_richtrace.capture.leads import Leads
+from pytest_richtrace.capture.objects import key_name
+from pytest_richtrace.capture.patterns import may_tell
 from pytest_richtrace.capture.secret_names import ITEM, NO, SURE
-from pytest_richtrace.capture.secrets import Secrets
-from pytest_richtrace.capture.sites import Code, Site
+from pytest_richtrace.capture.secrets import SCANNED, Secrets
 from pytest_richtrace.model import limits
 from pytest_richtrace.model.settings import Settings
-from pytest_richtrace.pristine import real
 
-_SKIP, _TEXT, _NUMBER, _DICT, _SEQUENCE, _OBJECT, _NAMESPACE = range(7)
-_CONTAINERS = (list, tuple, set, frozenset, deque)
-# Their objects are many and hold none of the user's secrets.
-_DULL = frozenset(
-    "_pytest pluggy pytest_richtrace logging pathlib asyncio threading unittest numpy pandas "
-    "hypothesis enum datetime decimal re".split()
-)
-_NOTHING_INSIDE = objects.ids(int, float, bool, type(None))
-
-Pairs = Iterable[tuple[Any, Any]]
-
-
-@objects.per_class
-def _kind(cls: type) -> int:
-    if issubclass(cls, (str, bytes, bytearray)):
-        return _TEXT
-    if issubclass(cls, dict):
-        return _DICT
-    if issubclass(cls, _CONTAINERS):
-        return _SEQUENCE
-    if issubclass(cls, (type, ModuleType)):
-        return _NAMESPACE
-    if cls is int:
-        return _NUMBER
-    dull = id(cls) in objects.SCALARS or id(cls) in objects.ROUTINES or cls is type(real.environ)
-    return _SKIP if dull or objects.package_of(cls) in _DULL else _OBJECT
+_SHORTEST_TELLING = 8  # as in "pw=1234x"
 
 
 class Search:
-    """A breadth-first walk, so that the budget goes first to what is closest to the frames."""
-
     def __init__(self, secrets: Secrets) -> None:
         self._secrets = secrets
-        self._holders: list[tuple[Any, int, int]] = []  # each with its kind and secrecy
+        self._values: list[Any] = []  # yet to be looked into
+        self._from_libraries: list[Any] = []  # the same, but last in line for the budget
         self._seen: dict[int, object] = {}
-        self._variables: list[tuple[str, Any]] = []  # of the project's frames
-        self._compared: tuple[object, ...] = ()  # by a unittest assertion
-        self._frames = 0
+        self._tables: list[dict[Any, Any]] = []  # their keys name their values
+        self._rows: list[Any] = []  # one item may name the next
+        self._texts: list[str] = []
 
-    def add(self, pairs: Pairs, outer: int = NO, most: int = _NAMESPACE) -> None:
-        """Learn the secrets among named values, and queue those that hold more, up to a kind."""
-        secrets, seen = self._secrets, self._seen
-        if not secrets.enabled:
-            return
-        levels = secrets.levels
-        for name, value in pairs:
-            cls = type(value)
-            if (cls is int and -99_999 <= value <= 99_999) or value is None:
-                continue
-            if type(name) is not str:
-                name = name.decode("latin-1") if type(name) is bytes else ""
-            secrecy = secrets.level(name, outer) if outer else levels[name]
-            if not secrecy and ((cls is str and len(value) < 12) or id(value) in seen):
-                continue
-            kind = _DICT if cls is dict else _kind(cls)
-            if kind == _TEXT:
-                seen[id(value)] = value
-                secrets.consider(
-                    secrecy, objects.plain_text(value, limits.MESSAGE if secrecy else 2000)
-                )
-            elif kind == _NUMBER:
-                if secrecy == SURE and value.bit_length() < 1000:
-                    secrets.add(str(value))
-            elif kind and (secrecy or kind <= most):
-                seen[id(value)] = value
-                self._holders.append((value, kind, secrecy))
+    def add(self, table: dict[str, Any]) -> None:
+        self._tables.append(table)
+        self._values += table.values()
 
-    def add_frame(self, site: Site, scope: dict[str, Any], module: Any, origin: str) -> None:
-        self._frames += 1
-        if origin == "library":
-            if site.owner.module.name == "unittest.case":
-                self._compared = scope.get("first"), scope.get("second")
-            # Libraries' objects are large; those of the frames that wrote the message are enough.
-            self.add(list(scope.items()), NO, _OBJECT if self._frames <= 2 else _SEQUENCE)
-            return
-        if scope is not module:
-            self._variables += scope.items()
+    def add_error(self, error: BaseException, state: dict[str, Any]) -> None:
+        """Add an exception whose message and frames are taken care of."""
+        self._seen[id(error)] = error
+        arguments = objects.args_of(error)
+        if state or not objects.all_scalars(arguments):
+            self.add(state)
+            self._values.append(arguments)
+
+    def add_frames(self, frames: Sequence[Opened]) -> None:
+        """Add the frames of one stack."""
+        tables, values, levels = self._tables, self._values, self._secrets.levels
+        for site, frame, scope in frames:
+            module = frame.f_globals
+            if site.origin == "library":
+                # Libraries' objects are large; those of the frames that wrote the message will do.
+                is_inner = frame is frames[0][1] or frame is frames[1][1]
+                self._add_library_frame(scope, OBJECT if is_inner else SEQUENCE)
+                continue
+            if scope is not module:
+                tables.append(scope)
+                values += scope.values()
+            if type(module) is not dict:
+                module = {}
+            leads = site.leads
+            if leads is None or leads.size != len(module) or leads.levels is not levels:
+                leads = site.leads = Leads(site, module, levels)
+            if leads.globals:
+                self.add({name: module.get(name) for name in leads.globals})
+            if leads.in_source:
+                self._follow(leads, frame, scope, frames)
+
+    def _add_library_frame(self, scope: dict[str, Any], most: int) -> None:
         levels = self._secrets.levels
-        if site.aliases is None or site.aliases[0] is not levels:
-            site.aliases = levels, aliases_at(site, levels, self._secrets.extra_names)
-        if site.aliases[1] is not NONE:
-            self._add_aliases(site.aliases[1], scope, site.owner.code)
-        if type(module) is not dict:
-            return
-        owner, state = site.owner, (len(module), levels)
-        if owner.searched_state != state:
-            owner.searched_state, owner.searched_globals = state, self._globals(owner, module)
-        if owner.searched_globals:
-            self._variables += [(name, module.get(name)) for name in owner.searched_globals]
+        self._tables.append(scope)
+        self._from_libraries += [
+            value
+            for name, value in list(scope.items())
+            if type(value) is str or kind_of(type(value)) <= most or levels[key_name(name)]
+        ]
 
-    def _add_aliases(self, aliases: Aliases, scope: dict[str, Any], code: CodeType) -> None:
+    def _follow(
+        self, leads: Leads, frame: FrameType, scope: dict[str, Any], stack: Sequence[Opened]
+    ) -> None:
         secrets = self._secrets
-        for literal in aliases.literals:
+        for literal in leads.literals:
             secrets.add(literal)
-        for name, level in aliases.variables:
+        for name, level in leads.variables:
             if type(value := scope.get(name)) is str:
                 secrets.consider(min(level, ITEM), value)
-        if aliases.asserted:
+        if leads.asserted:
             # The operands of a rewritten `assert` are still in its temporaries.
             operands = [value for name, value in scope.items() if str(name)[:1] == "@"]
-            for value in (*operands, *self._compared):
-                if type(value) is str and value not in code.co_consts:
-                    secrets.consider(min(aliases.asserted, ITEM), value)
+            for site, _, inner in stack:
+                if site.owner.module.name == "unittest.case":
+                    operands += inner.get("first"), inner.get("second")
+            for value in operands:
+                if type(value) is str and value not in frame.f_code.co_consts:
+                    secrets.consider(min(leads.asserted, ITEM), value)
 
-    def _globals(self, owner: Code, module: dict[str, Any]) -> list[str]:
-        """Return the globals that the code reads, and the module's notable ones."""
-        used = owner.code.co_names
-        # A class or a module matters only to code that names a secret attribute.
-        most = _NAMESPACE if any(map(self._secrets.levels.__getitem__, used)) else _OBJECT
-        read = [
-            name
-            for name in used
-            if name in module
-            and name[0] != "@"
-            and type(module[name]) is not FunctionType
-            and _kind(type(module[name])) <= most
-        ]
-        return read + self._remembered(module, module.get("__name__"), self._notable_globals)
+    def run(self) -> None:
+        """Learn the secrets in the environment and in all that was added."""
+        secrets, levels = self._secrets, self._secrets.levels
+        for secret in environment().secrets(levels.extra_names):
+            secrets.add(secret)
+        # Breadth first, so that the budget goes to what is closest to the frames.
+        values, budget = self._values + self._from_libraries, limits.SEARCH_VALUES
+        depth = 0
+        while values:
+            values = self._gather(values, budget if depth < limits.SEARCH_DEPTH else 0)
+            budget, depth = budget - len(values), depth + 1
 
-    def _notable_globals(self, module: dict[str, Any]) -> list[str]:
-        holders = [
-            name
-            for name, value in _ends(module.items(), len(module), limits.SEARCH_KEYS)
-            if type(value) is not FunctionType  # most are, and this is the quickest test
-            and _kind(type(value)) in (_DICT, _OBJECT)
-            and str(name)[:2] != "__"
-        ]
-        return self._secret_names(module) + holders[:20]
+        names = list(chain.from_iterable(self._tables))
+        if [name for name in names if levels[name if type(name) is str else key_name(name)]]:
+            self._learn([pair for table in self._tables for pair in list(table.items())])
+        if self._texts and may_tell("\n".join(self._texts), levels.extra_names):
+            pairs = [pair for row in self._rows for pair in holders.named_items(row)]
+            for table in self._tables:
+                if len(table) == 2:
+                    pairs += holders.entries_of(table, levels)
+            self._learn(pairs)
+            for text in dict.fromkeys(self._texts):
+                if len(text) >= _SHORTEST_TELLING:
+                    secrets.find_in(text)
 
-    def run(self, arguments: Pairs = ()) -> None:
-        from_libraries, self._holders = self._holders, []
-        self.add([*self._variables, *arguments])
-        self._holders += from_libraries
-        for secret in environment_secrets(self._secrets.extra_names):
-            self._secrets.add(secret)
-        budget = limits.SEARCH_VALUES
-        for _ in range(limits.SEARCH_DEPTH):
-            holders, self._holders = self._holders, []
-            for value, kind, secrecy in holders:
-                if budget <= 0:
-                    return
-                pairs = self._inside(value, kind, secrecy)
-                budget -= len(pairs)
-                self.add(pairs, secrecy if kind <= _SEQUENCE else NO)
-            if not self._holders:
+    def _gather(self, values: list[Any], budget: int) -> list[Any]:
+        """File the values as texts, tables and rows, and return what they hold in turn."""
+        seen, texts = self._seen, self._texts
+        inner: list[Any] = []
+        for value in values:
+            cls = type(value)
+            if cls is str:
+                texts.append(value[:SCANNED])
+            elif cls is not int and value is not None and id(value) not in seen:
+                seen[id(value)] = value
+                if cls is dict and len(value) <= limits.SEARCH_ITEMS and len(inner) < budget:
+                    self._tables.append(value)  # the commonest holder
+                    inner += value.values()
+                elif (kind := kind_of(cls)) == TEXT:
+                    texts.append(objects.decoded(objects.plain_text(value, SCANNED)))
+                elif kind and len(inner) < budget:
+                    inner += self._open(value, kind)
+        return inner
+
+    def _open(self, holder: Any, kind: int) -> list[Any]:
+        """File a holder as a table or a row, and return what it holds."""
+        cls, levels = type(holder), self._secrets.levels
+        if kind == SEQUENCE and (cls is tuple or not issubclass(cls, tuple)):
+            self._rows.append(holder)
+            return holders.items_of(holder)
+        if kind <= SEQUENCE:
+            pairs = (
+                holders.entries_of(holder, levels) if kind == DICT else holders.named_items(holder)
+            )
+            self._tables.append(
+                {name if type(name) is str else key_name(name): item for name, item in pairs}
+            )
+            return [item for _, item in pairs]
+        tables = [holders.secret_attributes(holder if kind == NAMESPACE else cls, levels)]
+        held = []
+        if kind == OBJECT:
+            tables.append(holders.attributes_of(holder))
+        if issubclass(cls, BaseException):
+            held.append(objects.args_of(holder))
+            links = walk(objects.traceback_of(holder))[-3:]  # where its message was written
+            tables += [objects.locals_of(link.tb_frame) for link in links]
+        for table in tables:
+            held += table.values()
+        self._tables += tables
+        return held
+
+    def _learn(self, pairs: Pairs) -> None:
+        """Learn the values that have a secret's name, and what inherits their secrecy."""
+        secrets, budget = self._secrets, limits.SEARCH_VALUES
+        found = self._with_secrecy(pairs, NO)
+        for _ in range(limits.SEARCH_DEPTH + 1):
+            inner: dict[tuple[int, int], Any] = {}
+            for (_, secrecy), value in found.items():
+                kind = kind_of(type(value))
+                if kind == TEXT:
+                    secrets.consider(secrecy, objects.plain_text(value, limits.MESSAGE))
+                elif kind == NUMBER:
+                    if secrecy == SURE and abs(value) > 99_999 and value.bit_length() < 1000:
+                        secrets.add(str(value))
+                elif budget > 0:
+                    pairs = self._heirs(value, kind)
+                    budget -= len(pairs)
+                    inner |= self._with_secrecy(pairs, secrecy)
+            if not (found := inner):
                 return
 
-    def _inside(self, value: Any, kind: int, secrecy: int) -> list[tuple[Any, Any]]:
-        if kind == _DICT:
-            size = dict.__len__(value)
-            if size <= limits.SEARCH_ITEMS:
-                entries = list(dict.items(value))
-                if size == 2 and objects.as_text(entries[1][0]) == "value":  # beside its "name"
-                    entries.append((entries[0][1], entries[1][1]))
-                return entries
-            # Look at the values of a few entries, but at the names of many.
-            ends = _ends(dict.items(value), size, limits.SEARCH_ITEMS)
-            sample = tuple(name for name, _ in (ends[0], ends[-1]) if type(name) is str)
-            names = self._remembered(value, sample, self._secret_names)
-            return ends + [(name, dict.get(value, name)) for name in names]
-        if kind == _SEQUENCE:
-            return _items(value)
-        if kind == _NAMESPACE:
-            return self._class_level(value)
-        pairs: list[tuple[Any, Any]] = list(objects.stored(value).items())[: limits.SEARCH_KEYS]
-        if secrecy:  # only its own text: the objects that it refers to are something else
-            self.add([pair for pair in pairs if _kind(type(pair[1])) == _TEXT], secrecy)
-        if issubclass(type(value), BaseException):
-            pairs.append(("", field(value, "args")))
-            for link in walk(field(value, "__traceback__"))[-3:]:  # where its message was written
-                pairs += objects.locals_of(link.tb_frame).items()
-        return pairs + self._class_level(type(value))
+    def _with_secrecy(self, pairs: Pairs, outer: int) -> dict[tuple[int, int], Any]:
+        level = self._secrets.level
+        return {
+            (id(value), secrecy): value
+            for name, value in pairs
+            if (secrecy := level(name if type(name) is str else key_name(name), outer))
+        }
 
-    def _class_level(self, owner: Any) -> list[tuple[Any, Any]]:
-        if issubclass(type(owner), ModuleType):
-            scope = objects.stored(owner)
-            names = self._remembered(scope, scope.get("__name__"), self._secret_names)
-            return [(name, scope.get(name)) for name in names]
-        every = _attribute_names(owner, self._secrets.extra_names)
-        return [(name, objects.class_attribute(owner, name)) for name in every]
-
-    def _secret_names(self, mapping: dict[Any, Any]) -> list[str]:
-        keys = _ends(dict.keys(mapping), dict.__len__(mapping), limits.SEARCH_KEYS)
-        names = [name for name in keys if type(name) is str]
-        if has_stem(" ".join(names).lower(), self._secrets.extra_names):
-            return list(filter(self._secrets.level, names))
-        return []
-
-    def _remembered(
-        self, mapping: dict[Any, Any], sign: object, choose: Callable[[dict[Any, Any]], list[str]]
-    ) -> list[str]:
-        """Choose among a big mapping's names again only when its size or `sign` has changed."""
-        sign = sign if type(sign) is str or type(sign) is tuple else None
-        key = id(mapping), dict.__len__(mapping), sign, choose.__name__, self._secrets.extra_names
-        if key not in _chosen:
-            if len(_chosen) >= limits.CACHE_ENTRIES:
-                _chosen.clear()
-            _chosen[key] = choose(mapping)
-        return _chosen[key]
-
-
-_chosen: dict[object, list[str]] = {}
-
-
-def _attribute_names(cls: type, extra_names: tuple[str, ...]) -> list[str]:
-    """Return the names of the class attributes that are secrets."""
-    known = _names_by_class(cls)
-    if extra_names not in known:
-        level = Secrets(Settings(secret_names=extra_names)).level
-        known[extra_names] = [
-            name
-            for base in objects.mro(cls)
-            if not objects.is_native(base)
-            for name, value in list(objects.namespace(base).items())
-            if type(name) is str and _kind(type(value)) and level(name)
-        ]
-    return known[extra_names]
-
-
-@objects.per_class
-def _names_by_class(cls: type) -> dict[tuple[str, ...], list[str]]:
-    return {}
+    def _heirs(self, holder: Any, kind: int) -> Pairs:
+        if kind == DICT:
+            return holders.entries_of(holder, self._secrets.levels)
+        if kind == SEQUENCE:
+            return holders.named_items(holder)
+        # Only an object's own text: the objects that it refers to are something else.
+        fields = list(holders.attributes_of(holder).items()) if kind == OBJECT else []
+        return [pair for pair in fields if kind_of(type(pair[1])) == TEXT]
 
 
 def masked_alone(text: str, settings: Settings) -> str:
@@ -251,27 +223,3 @@ def masked_alone(text: str, settings: Settings) -> str:
     Search(secrets).run()
     secrets.find_in(text)
     return secrets.mask(text)
-
-
-def _ends(items: Any, size: int, count: int) -> list[Any]:
-    if size <= count:
-        return list(items)
-    return [*islice(items, count // 2), *islice(reversed(items), count // 2)]
-
-
-def _items(container: Any) -> list[tuple[Any, Any]]:
-    cls = base = type(container)
-    if cls is list or cls is tuple:
-        items = _ends(container, len(container), limits.SEARCH_ITEMS)
-    else:
-        base = next(base for base in _CONTAINERS if issubclass(cls, base))
-        items = list(islice(base.__iter__(container), limits.SEARCH_ITEMS))
-    if _NOTHING_INSIDE.issuperset(map(id, map(type, items))):
-        return []
-    names = objects.class_attribute(cls, "_fields") if base is tuple and cls is not tuple else None
-    if type(names) is tuple:
-        return list(zip(names, items, strict=False))
-    # A header and its value, or an option and its argument.
-    is_pair = len(items) == 2 and (base is tuple or "-" in objects.as_text(items[0]))
-    names = [name if is_pair or objects.as_text(name).startswith("--") else "" for name in items]
-    return list(zip(["", *names], items, strict=False))

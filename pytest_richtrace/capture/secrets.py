@@ -1,18 +1,29 @@
 """The secrets of one report: what they are, and their masks."""
 
 import re
-from functools import cache, lru_cache, partial
-from urllib.parse import quote, quote_plus, unquote
+from functools import cache, partial
+from typing import TYPE_CHECKING
 
 from pytest_richtrace.capture import secret_names
-from pytest_richtrace.capture.fragments import Match, find_copies
-from pytest_richtrace.capture.patterns import Finder, find_by_pattern, find_in_source
-from pytest_richtrace.capture.secret_names import NO, is_distinctive, is_secret
-from pytest_richtrace.model import limits
+from pytest_richtrace.capture.objects import decoded
+from pytest_richtrace.capture.patterns import (
+    Finder,
+    Match,
+    find_by_pattern,
+    find_in_source,
+    may_tell,
+)
+from pytest_richtrace.capture.secret_names import NO, is_secret
 from pytest_richtrace.model.records import Trace, rewrite_text
 from pytest_richtrace.model.settings import Settings
-from pytest_richtrace.model.text import escape
+from pytest_richtrace.pristine import Later
 
+if TYPE_CHECKING:
+    from pytest_richtrace.capture import fragments
+else:
+    fragments = Later("pytest_richtrace.capture.fragments")
+
+SCANNED = 2_000  # characters of a value in which patterns are looked for
 _ENVIRON = r"""environ\(\{.*?(?:['"]\}\)|$)"""
 _PLACEHOLDER = "\0(\\d+)\1"  # Escaped text holds no NUL, so nothing else looks like this.
 
@@ -44,14 +55,14 @@ class Secrets:
 
     def consider(self, level: int, value: str | bytes) -> str | None:
         """Learn the secrets in a value. Return a placeholder if it is one as a whole."""
-        text = value.decode("latin-1") if isinstance(value, bytes) else value
+        text = decoded(value)
         if level:
             scheme, space, rest = text.partition(" ")
             if space and scheme.lower() in ("bearer", "basic", "token") and rest.strip():
                 return f"{scheme} {self.add(rest)}"
             if is_secret(level, text):
                 return self.add(text)
-        self.find_in(text[:2000])
+        self.find_in(text[:SCANNED])
         return None
 
     def find_in(self, text: str) -> None:
@@ -61,11 +72,14 @@ class Secrets:
 
     def mask_trace(self, trace: Trace, texts: list[str], sources: list[str]) -> Trace:
         """Return the trace with every secret masked. The lists hold all its text, to be quick."""
+        everything = "\n".join(texts + sources)
+        if not (self._known or "environ({" in everything or may_tell(everything, self.extra_names)):
+            return trace
         text, source = "\n".join(texts), "\n".join(sources)
         found = find_by_pattern(text, self.extra_names) + find_in_source(source, self.extra_names)
         for _, _, secret in sorted(found, key=lambda match: "..." in match[2]):
             self.add(secret)
-        if not (found or "\0" in text or "environ({" in text or self._copies(f"{text}\n{source}")):
+        if not (found or "\0" in text or "environ({" in text or self._copies(everything)):
             return trace
         mask = cache(self.mask)
         for part in texts:  # numbers follow this order, in whichever style the trace is shown
@@ -97,29 +111,4 @@ class Secrets:
         return f"<secret {self._numbers.setdefault(int(placeholder[1]), len(self._numbers) + 1)}>"
 
     def _copies(self, text: str) -> list[Match]:
-        spellings = _all_spellings(tuple(self._known))
-        return find_copies(text, spellings) if spellings else []
-
-
-@lru_cache(16)
-def _all_spellings(secrets: tuple[str, ...]) -> list[tuple[str, str]]:
-    return [pair for secret in secrets for pair in _spellings(secret)]
-
-
-def _spellings(secret: str) -> tuple[tuple[str, str], ...]:
-    """Return the forms in which a secret may be printed, each with the secret."""
-    if not is_distinctive(secret):
-        # A short one is still recognisable as a whole string, unless it is a word or a number.
-        odd = 3 < len(secret) < limits.SECRET_LENGTH and not (secret.isalpha() or secret.isdigit())
-        return ((repr(secret), secret),) if odd else ()
-    text = secret[: limits.MESSAGE]
-    data = text.encode(errors="backslashreplace")
-    forms = [escape(text), text.strip(), repr(text)[1:-1], repr(f'"{text}')[2:-1], repr(data)[2:-1]]
-    forms += [ascii(text)[1:-1], repr(repr(text)[1:-1])[1:-1], text.replace('"', '\\"')]
-    if not text.isalnum():
-        forms += [quote(data, safe=""), quote_plus(data), unquote(text)]
-    if "\n" in text:
-        forms += [line.strip() for line in text.splitlines() if not line.startswith("-----")]
-    return tuple(
-        (form, secret) for form in dict.fromkeys(forms) if is_distinctive(form) and "\n" not in form
-    )
+        return fragments.find_copies(text, tuple(self._known)) if self._known else []

@@ -4,13 +4,12 @@ from collections.abc import Callable, Container, Sequence
 from typing import Any
 
 from pytest_richtrace.capture import objects
-from pytest_richtrace.capture.entries import Entry
+from pytest_richtrace.capture.entries import Entry, Opened
 from pytest_richtrace.capture.guard import Guard
-from pytest_richtrace.capture.objects import MISSING
-from pytest_richtrace.capture.search import Search
 from pytest_richtrace.model.records import Gap
 
 HIDE = "__tracebackhide__"
+_UNITTEST_HIDE = "__unittest"
 
 
 def select(
@@ -18,50 +17,48 @@ def select(
     starts: Container[int],
     guard: Guard,
     hide_argument: Callable[[], object],
-    search: Search,
-) -> list[Entry | Gap]:
+) -> tuple[list[Entry | Gap], list[Opened]]:
     """Drop pytest's frames, hidden ones, and all that led up to the test or the project.
 
-    `starts` holds the ids of the code of the test and its fixtures. Hidden frames are still
-    searched for secrets.
+    `starts` holds the ids of the code of the test and its fixtures. Also returns every frame that
+    had to be opened for this, which is all but pytest's.
     """
     shown: list[Entry | Gap] = []
-    sizes = []  # of `shown`, before each entry
+    opened = []
     end = project_end = outermost = None
-    for entry in every:
-        sizes.append(len(shown))
-        if isinstance(entry, Gap):
-            if period := len(shown) - sizes[-1 - entry.period]:
+    for index, entry in enumerate(every):
+        if type(entry) is Gap:
+            cycle = set(map(id, every[index - entry.period : index]))
+            if period := len(cycle.intersection(map(id, shown[-entry.period :]))):
                 shown.append(Gap(entry.omitted // entry.period * period, entry.reason, period))
             continue
         site, frame, _ = entry
-        origin = site.record.origin
+        origin = site.origin
         if origin == "runner":
             continue
         scope, module = objects.locals_of(frame), frame.f_globals
-        search.add_frame(site, scope, module, origin)
-        flag = scope.get(HIDE, MISSING)
-        if flag is MISSING:
-            flag = dict.get(module, HIDE, False)
-        if (flag is False or not _hides(flag, guard, hide_argument)) and not dict.__contains__(
-            module, "__unittest"
+        opened.append((site, frame, scope))
+        if type(module) is not dict:
+            module = objects.as_dict(module)
+        has_flag = HIDE in scope or HIDE in module
+        if _UNITTEST_HIDE not in module and not (
+            has_flag and _hides(scope.get(HIDE, module.get(HIDE)), guard, hide_argument)
         ):
             shown.append(entry)
-        if id(frame.f_code) in starts:
+        if site.code_id in starts:
             end, outermost = len(shown), entry
         elif end is None and (origin == "project" or project_end is None):
             outermost = entry
             if origin == "project":
                 project_end = len(shown)
-    shown = shown[: project_end if end is None else end]
-    if shown:
-        return shown
+    return shown[: project_end if end is None else end] or _at_least(every, outermost), opened
+
+
+def _at_least(every: Sequence[Entry | Gap], outermost: Entry | None) -> list[Entry | Gap]:
     if outermost:
         return [outermost]
     # pytest's own frame is worth showing only if pytest raised the exception.
-    return [
-        each for each in every[:1] if not isinstance(each, Gap) and each[0].record.event == "raise"
-    ]
+    return [each for each in every[:1] if not isinstance(each, Gap) and each[0].event == "raise"]
 
 
 def _hides(flag: Any, guard: Guard, hide_argument: Callable[[], object]) -> bool:

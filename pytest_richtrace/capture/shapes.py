@@ -3,7 +3,7 @@
 import collections
 import sys
 from types import ModuleType, SimpleNamespace
-from typing import Any, NamedTuple
+from typing import Any
 
 from pytest_richtrace.capture import objects
 from pytest_richtrace.capture.objects import class_attribute, module_of, name_of, package_of
@@ -44,10 +44,11 @@ _ARRAYS = {
 _LAZY = {("django", "QuerySet"), ("django", "RawQuerySet"), ("django", "LazyObject")}
 
 
-class Shape(NamedTuple):
-    kind: str
-    base: Any = None  # the class whose own methods may be used on the value
-    fields: tuple[str, ...] | None = None
+class Shape:
+    """`base` is the class whose own methods may be used on the value."""
+
+    def __init__(self, kind: str, base: Any = None, fields: tuple[str, ...] | None = None) -> None:
+        self.kind, self.base, self.fields = kind, base, fields
 
 
 def shape_of(cls: type) -> Shape:

@@ -13,7 +13,7 @@ from pytest_richtrace.capture.statements import Statement
 from pytest_richtrace.capture.syntax import find_place
 from pytest_richtrace.model import limits
 from pytest_richtrace.model.once import once
-from pytest_richtrace.model.records import Frame
+from pytest_richtrace.model.records import Frame, make
 from pytest_richtrace.model.text import one_line
 
 _TRIAL = 96
@@ -22,15 +22,12 @@ _TRIAL = 96
 class Code:
     """A code object and its module. It holds no frame and no globals."""
 
-    # Kept here for the search for secrets.
-    searched_state: object = None
-    searched_globals: list[str] | None = None
-
     def __init__(self, code: CodeType, module: files.Module) -> None:
         self.code, self.module = code, module
         # Text given to `exec` borrows the globals, and so the name, of some other module.
         borrowed = code.co_filename.startswith("<") and not code.co_filename.startswith("<frozen")
-        self.names = name_code(code, None if borrowed else module.name)
+        names = name_code(code, None if borrowed else module.name)
+        self.label, self.base_label, self.kind, self.class_name = names
         self.sites: dict[int, Site] = {}
 
     @once
@@ -46,82 +43,86 @@ class Code:
 
 
 class Site:
-    slots: list[Any] | None = None  # kept here for the list of variables
-    aliases: tuple[object, Any] | None = None  # and for the search for secrets
-
     def __init__(self, owner: Code, lasti: int, instruction: Instruction) -> None:
-        self.owner, self.lasti, self.instruction = owner, lasti, instruction
+        code = owner.code
+        self.owner, self.lasti = owner, lasti
+        self.opname, self.event, self.lineno, self.span = instruction
+        self.code_id, self.code_name = id(code), code.co_name
+        self.has_handlers = bool(code.co_exceptiontable)
+        # What `anatomy` and `search` have worked out, kept for as long as the site is.
+        self.slots: Any = None
+        self.leads: Any = None
+
+    @once
+    def origin(self) -> str:
+        return self.owner.file.origin
 
     @once
     def text(self) -> str:
-        lineno, owner = self.instruction.lineno, self.owner
-        return f"{owner.code.co_filename}{f':{lineno}' if lineno else ''}:in '{owner.names.label}'"
+        lineno, owner = self.lineno, self.owner
+        return f"{owner.code.co_filename}{f':{lineno}' if lineno else ''}:in '{owner.label}'"
 
     @once
     def record(self) -> Frame:
-        owner, (_, event, lineno, span) = self.owner, self.instruction
-        absolute_path, origin, package, _ = owner.file
-        label, base_label, kind, _ = owner.names
+        owner, file = self.owner, self.owner.file
         texts: Any = (
-            owner.code.co_filename,
-            label,
-            base_label,
-            absolute_path,
-            owner.module.name,
-            package,
+            *(owner.code.co_filename, owner.label, owner.base_label),
+            *(file.absolute_path, owner.module.name, file.package),
         )
         if not "".join(filter(None, texts)).isprintable():
             texts = [text and one_line(text) for text in texts]
-        path, label, base_label, absolute_path, module, package = texts
-        return Frame(
-            path,
-            lineno,
-            label,
-            base_label,
-            absolute_path,
-            module,
-            span,
-            kind,
-            event,
-            origin,
-            package,
-        )
+        path, *names, package = texts
+        about = self.span, owner.kind, self.event, file.origin, package
+        return make(Frame, (path, self.lineno, *names, *about, (), None))
 
     @once
     def source(self) -> Source | str:
-        source, (_, _, lineno, span) = self.owner.source, self.instruction
-        if lineno is None:
+        source, span = self.owner.source, self.span
+        if self.lineno is None:
             return "line unknown"
-        if isinstance(source, Source) and (span.end_line if span else lineno) > len(source.lines):
+        if isinstance(source, Source) and (span.end_line if span else self.lineno) > len(
+            source.lines
+        ):
             return files.SOURCE_CHANGED
         return source
 
     @once
     def statement(self) -> Statement | None:
-        span, code = self.instruction.span, self.owner.code
+        span, code = self.span, self.owner.code
         if span is None or isinstance(self.source, str):
             return None
         place = find_place(self.source, code, span)
-        return place and Statement(place, code, self.lasti, self.instruction)
+        return place and Statement(place, code, self.lasti, self.opname, self.event)
 
     @once
     def brief(self) -> Excerpt:
-        if (
-            self.is_explained_assert
-        ):  # its span is the whole statement, so there is no need to parse
-            return excerpt(self.source, self.instruction, None, carets=False)
-        return excerpt(self.source, self.instruction, self.statement)
+        # The span of an `assert` is the whole statement, so there is no need to parse.
+        whole = self.is_explained_assert
+        statement = None if whole else self.statement
+        return excerpt(self.source, self.lineno or 1, self.span, statement, carets=not whole)
 
     @once
     def in_context(self) -> Excerpt:
-        return excerpt(self.source, self.instruction, self.statement, context=True)
+        return excerpt(self.source, self.lineno or 1, self.span, self.statement, context=True)
+
+    def exact_event(self, *, reraised: bool) -> str | None:
+        if self.event != "raise":
+            return self.event
+        return "re-raise" if reraised else "assert" if self._is_assert else "raise"
+
+    @once
+    def _is_assert(self) -> bool:
+        """Only the source tells an `assert` from a `raise`."""
+        if self.is_explained_assert or self._starts_with("raise"):
+            return self.is_explained_assert
+        return bool(self.statement and self.statement.is_assert)
 
     @once
     def cleans_up(self) -> bool:
         """Tell whether a `with`, `except` or `finally` here runs as an exception leaves."""
-        if not self.owner.code.co_exceptiontable:
+        if not self.has_handlers:
             return False
-        if self.record.origin != "project":
+        if self.origin != "project":
             return self.owner.module.name == "unittest.mock"  # `@patch` undoes its work
         return bool(self.statement and self.statement.cleans_up)
 
@@ -129,7 +130,7 @@ class Site:
     def is_explained_assert(self) -> bool:
         """Tell whether this is a failed `assert` whose values pytest has put in the message."""
         rewritten = self.owner.module.rewriter is not None
-        return rewritten and self.instruction.event == "raise" and self.starts_with("assert")
+        return rewritten and self.event == "raise" and self._starts_with("assert")
 
     @once
     def called_name(self) -> str | None:
@@ -137,11 +138,11 @@ class Site:
         *owners, name = self._opening().partition("(")[0].split(".")
         return name if all(map(str.isidentifier, owners)) else None
 
-    def starts_with(self, keyword: str) -> bool:
+    def _starts_with(self, keyword: str) -> bool:
         return self._opening().startswith((f"{keyword} ", f"{keyword}(", f"{keyword}\t"))
 
     def _opening(self) -> str:
-        span = self.instruction.span
+        span = self.span
         if span is None or isinstance(self.source, str):
             return ""
         line = self.source.lines[span.line - 1]
@@ -169,12 +170,12 @@ def _new_site(frame: FrameType, lasti: int, lineno: int | None) -> Site:
     code = frame.f_code
     owner = _codes.get(id(code))
     if owner is None:
-        owner = Code(code, files.module_from(frame.f_globals))
+        owner = Code(code, files.Module(frame.f_globals))
         _admit(owner)
     instruction = instruction_at(code, lasti)
-    if lineno and lineno > 0 and lineno != instruction.lineno:
+    if lineno and lineno > 0 and lineno != instruction[2]:
         # A traceback made by hand or by an extension: only its line number is real.
-        return Site(owner, lasti, Instruction("", None, lineno, None))
+        return Site(owner, lasti, ("", None, lineno, None))
     site = owner.sites[lasti] = Site(owner, lasti, instruction)
     return site
 

@@ -95,7 +95,7 @@ def _name(known: dict[Any, dict[str, Any]], ident: int) -> str:
 
 def _is_machinery(thread: dict[str, Any], entries: list[Entry]) -> bool:
     """Tell whether pytest, a plugin or we ourselves started this thread, for our own purposes."""
-    if any(site.record.origin == "project" for site, _, _ in entries):
+    if any(site.origin == "project" for site, _, _ in entries):
         return False
     target = thread.get("_target") or thread.get("function")  # the latter is a Timer's
     if type(target) is FunctionType or type(target) is MethodType:

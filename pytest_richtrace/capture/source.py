@@ -13,7 +13,7 @@ from typing import Any
 from pytest_richtrace.model import limits
 from pytest_richtrace.pristine import PlainImports, real
 
-_NUMBER_THEN_KEYWORD = re.compile("[0-9](?:and|else|for|i[fns]|not|or)")
+_NUMBER_THEN_KEYWORD = "[0-9](?:and|else|for|i[fns]|not|or)"
 _UNCOMPILABLE = (SyntaxError, ValueError, RecursionError, MemoryError)
 
 
@@ -73,7 +73,7 @@ def parse(text: str) -> ast.Module | None:
     """Return the syntax tree of the text, or None, without repeating the compiler's warnings."""
     try:
         # `catch_warnings` disturbs other threads, so only where a warning is possible.
-        if "\\" in text or _NUMBER_THEN_KEYWORD.search(text):
+        if "\\" in text or re.search(_NUMBER_THEN_KEYWORD, text):
             with warnings.catch_warnings(action="ignore"):
                 return _parse(text)
         return _parse(text)

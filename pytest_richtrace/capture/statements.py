@@ -3,9 +3,9 @@
 import ast
 from collections.abc import Iterable
 from types import CodeType
-from typing import Any, NamedTuple
+from typing import Any
 
-from pytest_richtrace.capture.instructions import Instruction, twins_before
+from pytest_richtrace.capture.instructions import twins_before
 from pytest_richtrace.capture.reads import (
     COMPREHENSIONS,
     Read,
@@ -30,20 +30,17 @@ _MUTATORS = frozenset(
 # From 3.12 these run in their parent's frame, which gets its old variables back on the way out.
 _INLINED = COMPREHENSIONS[:3] if real.version >= (3, 12) else ()
 
-
-class Block(NamedTuple):
-    """One item of a `with` statement."""
-
-    span: Span
-    read: Read | None
-    statement: ast.With | ast.AsyncWith
+Block = tuple[Span, Read | None, ast.With | ast.AsyncWith]  # an item of a `with`, and the statement
 
 
 class Statement:
-    def __init__(self, place: Place, code: CodeType, lasti: int, instruction: Instruction) -> None:
-        self._offset, self._code, self._instruction = place.offset, code, instruction
-        self._has_walrus = place.has_walrus
-        self._path = path = list(place.path)
+    def __init__(
+        self, place: Place, code: CodeType, lasti: int, opname: str, event: str | None
+    ) -> None:
+        self._path, self._offset, self._has_walrus = place
+        self._code, self._opname, self._event = code, opname, event
+        path = self._path
+        found = path[-1]
         self.node: Any = next(
             node for node in reversed(path) if isinstance(node, (ast.stmt, ast.ExceptHandler))
         )
@@ -52,9 +49,9 @@ class Statement:
             path.append(self.node.iter)
         elif path[-1] is self.node and isinstance(self.node, _WITH):
             items = self.node.items
-            if instruction.event == "with" or len(items) == 1:
+            if event == "with" or len(items) == 1:
                 path.append(items[twins_before(code, lasti) % len(items)].context_expr)
-        self.narrowed_span = self.span_of(path[-1]) if path[-1] is not place.path[-1] else None
+        self.narrowed_span = self.span_of(path[-1]) if path[-1] is not found else None
         own = isinstance(path[0], FUNCTIONS) and path[0].name == code.co_name
         self.function: ast.FunctionDef | None = path[0] if own else None
 
@@ -67,7 +64,7 @@ class Statement:
     @property
     def is_assert(self) -> bool:
         """Tell whether an `assert` itself failed, not something that it evaluated."""
-        return type(self.node) is ast.Assert and self._instruction.event == "raise"
+        return type(self.node) is ast.Assert and self._event == "raise"
 
     @property
     def extent(self) -> Span:
@@ -122,16 +119,13 @@ class Statement:
         failing, code = self._path[-1], self._code
         found: list[Read | None] = []
         parts: Iterable[ast.AST] = [failing]
-        if failing is self.node or self._instruction.event == "unpack" or self.is_assert:
+        if failing is self.node or self._event == "unpack" or self.is_assert:
             parts = self._head()
             if type(self.node) is ast.AugAssign:
                 found, parts = [as_read(self.node.target, code)], [self.node.value]
             elif type(self.node) is ast.Raise:  # the report shows the exceptions themselves
                 parts = [part for part in parts if type(part) is not ast.Name]
-        elif (
-            self._instruction.name.startswith(("LOAD_", "BINARY_"))
-            and self._instruction.event != "with"
-        ):
+        elif self._opname.startswith(("LOAD_", "BINARY_")) and self._event != "with":
             parts = children(failing)
         found += [read for part in parts for read in reads_in(part, code)]
         # In `stack[-1] / stack.pop()`, what was read is no longer there.
@@ -142,10 +136,14 @@ class Statement:
             and read.base
             and read.kind == "attribute"
             and read.operand in _MUTATORS
-            and read != self.callee
+            and not (self.callee and read.text == self.callee.text)
         )
-        kept = (read for read in found if read and not _is_within(read, changed))
-        return tuple({read.text: read for read in kept}.values())
+        kept = {read.text: read for read in found if read and not _is_within(read, changed)}
+        return tuple(
+            read
+            for text, read in kept.items()
+            if not (read.is_literal or text.startswith(("self.assert", "self.fail")))  # unittest's
+        )
 
     @once
     def deep_arguments(self) -> tuple[Read, ...]:
@@ -265,7 +263,7 @@ class Statement:
         return inside
 
     def _block(self, node: ast.With | ast.AsyncWith, item: ast.withitem) -> Block:
-        return Block(self.span_of(item.context_expr), as_read(item.context_expr, self._code), node)
+        return self.span_of(item.context_expr), as_read(item.context_expr, self._code), node
 
     @once
     def callee(self) -> Read | None:
@@ -274,7 +272,7 @@ class Statement:
         if type(call) is not ast.Call or isinstance(self.node, DEFINITIONS):
             return None
         # Unpacking `*arguments` can fail in the same instruction, before the callee starts.
-        if self._instruction.event != "call" or self._instruction.name.endswith("_EX"):
+        if self._event != "call" or self._opname.endswith("_EX"):
             return None
         return None if self.narrowed_span else as_read(call.func, self._code)
 
@@ -282,7 +280,7 @@ class Statement:
     def acquiring(self) -> Read | None:
         """What the frame is entering with `with` or a plain `.acquire()`."""
         match self._path[-1]:
-            case node if self._instruction.event == "with":
+            case node if self._event == "with":
                 return as_read(node, self._code)
             case ast.Call(func=ast.Attribute(attr="acquire"), args=[], keywords=[]) if self.callee:
                 return self.callee.base

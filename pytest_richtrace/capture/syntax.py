@@ -7,7 +7,7 @@ import ast
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from types import CodeType
-from typing import Any, NamedTuple
+from typing import Any
 
 from pytest_richtrace.capture.source import Source, parse
 from pytest_richtrace.model import limits
@@ -22,13 +22,9 @@ _PARTS = (
     *(ast.arguments, ast.arg, ast.match_case, ast.pattern),
 )
 
-
-class Place(NamedTuple):
-    """A position in a syntax tree."""
-
-    path: list[Any]  # the nodes that contain it, outermost first
-    offset: int  # add this to a node's line numbers
-    has_walrus: bool
+# The nodes that contain a span, outermost first; what to add to their line numbers; and whether
+# there is a `:=` nearby.
+Place = tuple[list[Any], int, bool]
 
 
 def find_place(source: Source, code: CodeType, span: Span) -> Place | None:
@@ -43,7 +39,7 @@ def find_place(source: Source, code: CodeType, span: Span) -> Place | None:
             )
             path = _descend(tree, start, end)
             if path:
-                return Place(path, offset, has_walrus)
+                return path, offset, has_walrus
     return None
 
 

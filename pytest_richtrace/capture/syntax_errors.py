@@ -10,7 +10,7 @@ from pytest_richtrace.model.text import one_line
 def syntax_frame(error: BaseException, sources: list[str]) -> Frame | None:
     """Return the place as a frame without a label, adding its line to `sources`."""
     path, lineno, text, offset, end_lineno, end_offset = (
-        field(error, name, SyntaxError)
+        field(SyntaxError, name)(error)
         for name in ("filename", "lineno", "text", "offset", "end_lineno", "end_offset")
     )
     if type(path) is not str or type(lineno) is not int:

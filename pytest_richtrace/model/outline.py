@@ -38,7 +38,7 @@ def _cycle_at(keys: list[Any], start: int) -> tuple[int, int]:
     return 1, start + 1
 
 
-def keep_ends(items: list[T | Gap], limit: int) -> list[T | Gap]:
+def keep_ends(items: Sequence[T | Gap], limit: int) -> Sequence[T | Gap]:
     """Return at most `limit` items, the innermost and the outermost, with a gap between."""
     if len(items) <= limit:
         return items

@@ -4,7 +4,10 @@ The field names are the JSON format's (docs/json.md): renaming one changes its v
 """
 
 from collections.abc import Callable, Iterator
-from typing import NamedTuple
+from typing import NamedTuple, final
+
+# `make(Frame, fields)`, given every field, is twice as quick as calling the class.
+make = tuple.__new__
 
 
 class Span(NamedTuple):
@@ -75,6 +78,7 @@ class Frame(NamedTuple):
     detail: Detail | None = None
 
 
+@final
 class Gap(NamedTuple):
     """Frames that were left out, for `recursion`, a `library` or a `limit`."""
 

@@ -1,7 +1,7 @@
 """The choices that shape a report, and which of them are in force."""
 
 from collections.abc import Callable, Collection, Mapping
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from pytest_richtrace.pristine import START_FOLDER
 
@@ -18,12 +18,27 @@ class Settings(NamedTuple):
     root: str = START_FOLDER
 
 
-class RunningTest(NamedTuple):
+class RunningTest:
     """What capture needs to know of the test in progress."""
 
-    kinds: Mapping[int, str] = {}  # id of a code object: "test" or "fixture"
-    fixtures: Collection[str] = ()
-    arguments: Mapping[str, object] = {}
+    def __init__(
+        self,
+        kinds: Mapping[int, str] | None = None,  # id of a code object: "test" or "fixture"
+        fixtures: Collection[str] = (),
+        arguments: dict[str, object] | None = None,
+    ) -> None:
+        self.kinds, self.fixtures, self.arguments = kinds or {}, fixtures, arguments or {}
+
+
+class Beside:
+    """What has happened beside the running test, and waits for its next report."""
+
+    def __init__(self) -> None:
+        self.clear()
+
+    def clear(self) -> None:
+        self.errors: list[tuple[object, BaseException]] = []  # each with its thread
+        self.timeout: Any = None  # a recorder, and the threads and tasks that it saw
 
 
 class current:

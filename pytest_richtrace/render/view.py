@@ -12,10 +12,7 @@ from pytest_richtrace.pristine import PlainImports
 BOLD, FAINT, ACCENT, ERROR = "1", "2", "35", "1;31"
 _CODES = f"\x1b[{BOLD}m", f"\x1b[{FAINT}m", "\x1b[0m"
 
-
-class Theme(NamedTuple):
-    name: str | None = None
-    mode: str = "dark"
+Theme = tuple[str | None, str]  # the name of a Pygments style, and "dark" or "light"
 
 
 class View(NamedTuple):
@@ -49,7 +46,7 @@ class View(NamedTuple):
         """Colour a line of an assertion's explanation as pytest does."""
         if not (self.colour and self.theme) or line[:4] not in ("  - ", "  + "):
             return line
-        bright = 60 if self.theme.mode == "dark" else 0
+        bright = 60 if self.theme[1] == "dark" else 0
         return "  " + self.paint(line[2:], str(bright + (31 if line[2] == "-" else 32)))
 
 
@@ -61,6 +58,7 @@ def view_of(settings: Settings, theme: Theme | None = None) -> View:
 @lru_cache(4)
 def highlighter(theme: Theme) -> Callable[[str], str]:
     """Return a function that colours Python source. Raises ValueError for an unknown theme."""
+    name, mode = theme
     with PlainImports():
         from pygments import highlight
         from pygments.formatters.terminal import TerminalFormatter
@@ -68,11 +66,7 @@ def highlighter(theme: Theme) -> Callable[[str], str]:
         from pygments.lexers.python import PythonLexer
 
         # The 16-colour formatter suits any background, but ignores themes.
-        formatter = (
-            Terminal256Formatter(style=theme.name)
-            if theme.name
-            else TerminalFormatter(bg=theme.mode)
-        )
+        formatter = Terminal256Formatter(style=name) if name else TerminalFormatter(bg=mode)
     lexer = PythonLexer(stripnl=False)
     return lambda source: str(highlight(source, lexer, formatter))
 

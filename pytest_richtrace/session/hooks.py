@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import pytest
 
-from pytest_richtrace.model.settings import RunningTest, current
+from pytest_richtrace.model.settings import Beside, RunningTest, current
 from pytest_richtrace.pristine import PlainImports, real_builtins
 from pytest_richtrace.session import activation
 from pytest_richtrace.session.options import Options, read_options
@@ -72,7 +72,7 @@ class Hooks:
         self._config, self._options = config, options
         self._theme = os.environ.get("PYTEST_THEME"), os.environ.get("PYTEST_THEME_MODE", "dark")
         self._item: pytest.Item | None = None
-        self._thread_errors: list[tuple[Any, BaseException]] = []
+        self._beside = Beside()
         self._thread_hook: Callable[[Any], object] | None = None
         self._reporter: Reporter | None = None
         self._lock = threading.RLock()
@@ -85,17 +85,17 @@ class Hooks:
             with PlainImports():
                 from pytest_richtrace.session.reporter import Reporter
             with self._lock:  # pytest-xdist receives each worker's reports in a thread of its own
-                arguments = self._config, self._options, self._theme, self._thread_errors
+                arguments = self._config, self._options, self._theme, self._beside
                 self._reporter = self._reporter or Reporter(*arguments)
         return self._reporter
 
     def _running_test(self) -> RunningTest:
         return self.reporter().running_test(self._item)
 
-    def _represent(self, node: Any, *arguments: Any, **keywords: Any) -> Any:
+    def _represent(self, node: Any, excinfo: Any, *arguments: Any, **keywords: Any) -> Any:
         try:
             with real_builtins():
-                return self.reporter().represent(node, *arguments, **keywords)
+                return self.reporter().represent(node, excinfo, arguments, keywords)
         except KeyboardInterrupt as interrupt:
             # pytest would take the repr of every argument on the way, perhaps the one that hung.
             raise interrupt.with_traceback(None) from None
@@ -107,7 +107,7 @@ class Hooks:
 
         def hook(raised: threading.ExceptHookArgs) -> object:
             if self._item and raised.exc_value is not None and raised.exc_type is not SystemExit:
-                self._thread_errors.append((raised.thread, raised.exc_value))
+                self._beside.errors.append((raised.thread, raised.exc_value))
             return previous(raised)
 
         self._thread_hook = threading.excepthook = hook
@@ -136,9 +136,7 @@ class Hooks:
         finally:
             vars(item).pop("_repr_failure_py", None)
             self._item = None
-            self._thread_errors.clear()
-            if self._reporter:
-                self._reporter.tracer.forget_threads()
+            self._beside.clear()
 
     @pytest.hookimpl(wrapper=True, trylast=True)
     def pytest_make_collect_report(self, collector: pytest.Collector) -> Generator[None, Any, Any]:

@@ -1,6 +1,7 @@
 """Read from a pytest item what a report needs to know of it."""
 
 from collections.abc import Callable
+from functools import lru_cache
 from types import FunctionType, MethodType
 from typing import Any
 
@@ -12,14 +13,20 @@ from pytest_richtrace.model.settings import RunningTest
 
 def running_test(item: Any) -> RunningTest:
     state = vars(item) if item else {}
-    kinds, fixtures = {}, {"request"}
-    for definition in _definitions(item):
+    kinds, fixtures = _fixtures(*_definitions(item))
+    test = {_code_id(state.get("_obj")): "test"}
+    return RunningTest(kinds | test, fixtures, state.get("funcargs"))
+
+
+@lru_cache(1)  # neighbouring tests mostly have the same ones
+def _fixtures(*definitions: Any) -> tuple[dict[int, str], set[str]]:
+    kinds, names = {}, {"request"}
+    for definition in definitions:
         # pytest passes `parametrize` values through a fixture of its own.
         if getattr(definition.func, "__name__", "") != "get_direct_param_fixture_func":
-            fixtures.add(definition.argname)
+            names.add(definition.argname)
             kinds[_code_id(definition.func)] = "fixture"
-    kinds[_code_id(state.get("_obj"))] = "test"
-    return RunningTest(kinds, fixtures, state.get("funcargs") or {})
+    return kinds, names
 
 
 def _definitions(item: Any) -> list[Any]:

@@ -1,7 +1,6 @@
 """A trace in the shape that pytest and its plugins expect of `report.longrepr`."""
 
-from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 from _pytest._code.code import (
     ExceptionChainRepr,
@@ -13,6 +12,7 @@ from _pytest._code.code import (
 from _pytest.reports import CollectErrorRepr
 
 from pytest_richtrace.format import beside_lines, format_trace
+from pytest_richtrace.model.once import once
 from pytest_richtrace.model.records import Error, Trace, own_frames
 from pytest_richtrace.pristine import Later
 from pytest_richtrace.render.view import View
@@ -33,11 +33,18 @@ _BETWEEN = {
 }
 
 
-class Output(NamedTuple):
+class Output:
     """How this process prints reports. `message_only` is pytest's `--tb=line`."""
 
-    view: View
-    message_only: bool = False
+    def __init__(self, view: View, message_only: bool = False) -> None:
+        self.view, self.message_only = view, message_only
+        self._latest: tuple[Trace | None, View, str] = None, view, ""
+
+    def format(self, trace: Trace, view: View) -> str:
+        latest = self._latest  # a shared fixture's failure is one trace for all its tests
+        if latest[0] is not trace or latest[1] != view:
+            latest = self._latest = trace, view, safely_formatted(trace, view)
+        return latest[2]
 
     def view_for(self, writer: Any) -> View:
         encoding = getattr(getattr(writer, "_file", None), "encoding", None)
@@ -55,11 +62,11 @@ class ErrorTraceback(ReprTraceback):
         self._trace, self._output = trace, output
         self.extraline, self.style = None, "short"
 
-    @cached_property
+    @once
     def _entries(self) -> "edits.Entries":
         return edits.Entries(self._trace, self._output.view)
 
-    @cached_property
+    @once
     def reprentries(self) -> list[ReprEntry]:  # type: ignore[override]
         try:
             return self._entries.entries
@@ -90,24 +97,45 @@ class ErrorTraceback(ReprTraceback):
 
 
 class Failure(ExceptionChainRepr):
-    """Prints its trace, obeying any edits to the fields that it has from pytest's class."""
+    """Prints its trace, obeying any edits to the fields that it has from pytest's class.
+
+    Most runs read few of those fields, so each is built on first use.
+    """
 
     def __init__(self, trace: Trace, output: Output, crash: ReprFileLocation | None = None) -> None:
-        error = trace.exception
-        assert error
-        self._trace, self._output = trace, output
+        assert trace.exception
+        self._trace, self._error, self._output = trace, trace.exception, output
+        self._given_crash, self.sections = crash, []
+
+    @once
+    def _crash(self) -> tuple[ReprFileLocation, str]:
+        crash = self._given_crash or crash_line(self._error)
+        return crash, crash.message
+
+    @once
+    def _offered(self) -> dict[ErrorTraceback, tuple[ReprFileLocation, str]]:
+        """The chain from the outermost exception, with each crash line and its first message."""
+        trace, error = self._trace, self._error
         alone = trace._replace(exception=error._replace(causes=())) if error.causes else trace
-        chain: list[Any] = [(ErrorTraceback(alone, output), crash or crash_line(error), None)]
-        chain += [
-            (
-                ErrorTraceback(Trace(trace.root, cause), output),
-                crash_line(cause),
-                _BETWEEN.get(cause.relation or ""),
-            )
-            for cause in error.causes
-        ]
-        super().__init__(chain[::-1])
-        self._offered: dict[ErrorTraceback, str] = {link[0]: link[1].message for link in chain}
+        offered = {ErrorTraceback(alone, self._output): self._crash}
+        for cause in error.causes:
+            crash = crash_line(cause)
+            offered[ErrorTraceback(Trace(trace.root, cause), self._output)] = crash, crash.message
+        return offered
+
+    @once
+    def reprcrash(self) -> ReprFileLocation | None:  # type: ignore[override]
+        return self._crash[0]
+
+    @once
+    def reprtraceback(self) -> ReprTraceback:  # type: ignore[override]
+        return next(iter(self._offered))
+
+    @once
+    def chain(self) -> list[Any]:  # type: ignore[override]
+        between = [None, *(_BETWEEN.get(cause.relation or "") for cause in self._error.causes)]
+        links = zip(self._offered.items(), between, strict=True)
+        return [(traceback, crash, text) for (traceback, (crash, _)), text in links][::-1]
 
     @property
     def backtrace(self) -> "api.Backtrace":
@@ -116,21 +144,21 @@ class Failure(ExceptionChainRepr):
 
     def trace(self) -> Trace | None:
         """Return the trace with all edits applied; None if others' tracebacks were put in."""
-        links = [(self.reprtraceback, self.reprcrash), *[link[:2] for link in self.chain[-2::-1]]]
-        untouched = [
-            (traceback, crash.message)
-            for traceback, crash in links
-            if crash and isinstance(traceback, ErrorTraceback) and not traceback.was_handled
-        ]
-        if len(untouched) == len(links) and untouched == list(self._offered.items()):
+        state = vars(self)
+        crash = state.get("reprcrash")
+        if not (
+            "chain" in state
+            or "reprtraceback" in state
+            or (crash and crash.message != self._crash[1])
+        ):
             return self._trace
-
+        links = [(self.reprtraceback, self.reprcrash), *[link[:2] for link in self.chain[-2::-1]]]
         traces, changes = [], []
         for traceback, crash in links:
             if not isinstance(traceback, ErrorTraceback) or traceback not in self._offered:
                 return None
             trace, edited = traceback.read_back()
-            before, error = self._offered[traceback], trace.exception
+            before, error = self._offered[traceback][1], trace.exception
             if crash and crash.message != before and error and traceback._trace.exception:
                 edited.append((before, crash.message))
                 if error.message == traceback._trace.exception.message:
@@ -153,7 +181,7 @@ class Failure(ExceptionChainRepr):
             for line in view.fit(headline(trace.exception)).split("\n"):
                 tw.line(f"E   {line}", bold=True, red=True)
         else:
-            tw.line(safely_formatted(trace, view))
+            tw.line(self._output.format(trace, view))
         ExceptionRepr.toterminal(self, tw)
 
     def __str__(self) -> str:
@@ -163,7 +191,7 @@ class Failure(ExceptionChainRepr):
         sections = (
             f"{f' {name} '.center(80, sep[0])}\n{text}" for name, text, sep in self.sections
         )
-        return "\n".join([safely_formatted(trace, self._output.view), *sections])
+        return "\n".join([self._output.format(trace, self._output.view), *sections])
 
 
 class ImportFailure(CollectErrorRepr):

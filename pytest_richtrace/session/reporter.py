@@ -10,12 +10,13 @@ from _pytest.config import ConftestImportFailure
 
 from pytest_richtrace.capture import objects
 from pytest_richtrace.model.records import own_frames
+from pytest_richtrace.model.settings import Beside
 from pytest_richtrace.pristine import Later
 from pytest_richtrace.render.view import Theme, highlighter, view_of
 from pytest_richtrace.session import items
 from pytest_richtrace.session.longrepr import Failure, ImportFailure, Output, attach, message_alone
 from pytest_richtrace.session.options import Options
-from pytest_richtrace.session.tracer import ThreadErrors, Tracer
+from pytest_richtrace.session.tracer import Tracer
 
 if TYPE_CHECKING:
     from pytest_richtrace.session import summary, transport
@@ -31,13 +32,14 @@ class Reporter:
         self,
         config: pytest.Config,
         options: Options,
-        theme: tuple[str | None, str],
-        thread_errors: ThreadErrors,
+        theme: Theme,
+        beside: Beside,
     ) -> None:
-        self._config, self._options, self._theme = config, options, Theme(*theme)
+        self._config, self._options, self._theme = config, options, theme
         self._form = config.getoption("tbstyle", "auto")
         self.settings = options.settings
-        self.tracer = Tracer(config, options, thread_errors)
+        self.tracer = Tracer(config, options, beside)
+        self._beside = beside
         self.output = Output(view_of(self.settings, self._theme), self._form == "line")
         self._latest: Failure | None = None
         self._collection_errors: dict[str, object] = {}
@@ -55,10 +57,10 @@ class Reporter:
                     f"PYTEST_THEME must be a style from `pygmentize -L styles`, not {name!r}"
                 ) from None
 
-    def represent(self, node: Any, excinfo: Any, *arguments: Any, **keywords: Any) -> Any:
+    def represent(self, node: Any, excinfo: Any, arguments: Any, keywords: Any) -> Any:
         """Stand in for `node._repr_failure_py`."""
         error, trace = excinfo.value, self.tracer.trace
-        left_to_pytest = _is_left_to_pytest(error)
+        left_to_pytest = _is_left_to_pytest(type(error))
         if left_to_pytest or self._options.pytest_form:
             longrepr = type(node)._repr_failure_py(node, excinfo, *arguments, **keywords)
             if self._options.json_path and not left_to_pytest:
@@ -94,7 +96,7 @@ class Reporter:
         latest, self._latest = self._latest, None
         if not hasattr(report, "context"):
             if report.failed:
-                self.tracer.forget_threads()
+                self._beside.clear()
         # A subtest's report is a copy that was made by serialising ours.
         elif latest and str(getattr(report.longrepr, "reprcrash", "")) == str(latest.reprcrash):
             report.longrepr = latest
@@ -114,9 +116,10 @@ class Reporter:
         return summary.summarising(terminal, self.output, fold=fold)
 
 
-def _is_left_to_pytest(error: BaseException) -> bool:
+@objects.per_class
+def _is_left_to_pytest(cls: type) -> bool:
     """A missing fixture has its own text, and a skipped module is not a failure."""
     left: list[type] = [pytest.FixtureLookupError, pytest.skip.Exception]
     if type(skip_test := getattr(sys.modules.get("unittest"), "SkipTest", None)) is type:
         left.append(skip_test)
-    return issubclass(type(error), tuple(left))
+    return issubclass(cls, tuple(left))

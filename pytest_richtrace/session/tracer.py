@@ -9,10 +9,11 @@ import pytest
 
 from pytest_richtrace.capture.entries import walk
 from pytest_richtrace.capture.errors import ErrorRecorder
-from pytest_richtrace.capture.objects import field
+from pytest_richtrace.capture.objects import traceback_of
 from pytest_richtrace.capture.recorder import Recorder
 from pytest_richtrace.model import limits
 from pytest_richtrace.model.records import Trace
+from pytest_richtrace.model.settings import Beside
 from pytest_richtrace.pristine import Later
 from pytest_richtrace.session import items
 from pytest_richtrace.session.options import Options
@@ -23,19 +24,14 @@ else:
     last_resort = Later("pytest_richtrace.capture.last_resort")
     snapshot = Later("pytest_richtrace.capture.snapshot")
 
-ThreadErrors = list[tuple[Any, BaseException]]
-
 
 class Tracer:
-    def __init__(
-        self, config: pytest.Config, options: Options, thread_errors: ThreadErrors
-    ) -> None:
-        self._settings, self._thread_errors = options.settings, thread_errors
+    def __init__(self, config: pytest.Config, options: Options, beside: Beside) -> None:
+        self._settings, self._beside = options.settings, beside
         self._logged = bool(options.json_path)
         self._printed = config.getoption("tbstyle", "auto") not in ("line", "no")
         self._shows_xfails = items.shows_xfail_tracebacks(config)
         self._of_fixtures: dict[tuple[int, int], Trace] = {}
-        self._timeout: tuple[Recorder, Trace] | None = None
 
     def trace(
         self, node: Any, error: BaseException, excinfo: Any = None, *, printed: bool = True
@@ -45,15 +41,16 @@ class Tracer:
             links = self._links(error, excinfo)
             # pytest raises a shared fixture's error again for each test that uses it.
             key = id(error), id(links[0] if links else None)
-            if known := self._of_fixtures.get(key):
-                return known
+            if key in self._of_fixtures:
+                return self._of_fixtures[key]
             expected = not self._shows_xfails and items.is_expected_failure(node, error)
-            recorder, beside = self._timeout or (self._recorder(node, printed, expected), None)
-            trace = self._record(recorder, beside, error, excinfo, links)
-            in_fixture = (
-                links and recorder.test.kinds.get(id(links[0].tb_frame.f_code)) == "fixture"
+            recorder, others = self._beside.timeout or (
+                self._recorder(node, printed, expected),
+                None,
             )
-            if in_fixture and not expected:
+            trace = self._record(recorder, others, error, excinfo, links)
+            outermost = links and recorder.test.kinds.get(id(links[0].tb_frame.f_code))
+            if outermost == "fixture" and not expected:
                 forget = partial(self._of_fixtures.pop, key, None)
                 if items.until_fixture_drops(node, error, forget):
                     self._of_fixtures[key] = trace
@@ -65,12 +62,8 @@ class Tracer:
         """Keep the other threads and the tasks as they stand, for the report that is to come."""
         recorder = self._recorder(item, printed=True, expected=False)
         recorder.guard.may_run_code = False  # the other threads may hold what it needs
-        self._timeout = recorder, snapshot.snapshot(recorder, threading.get_ident(), frame)
+        self._beside.timeout = recorder, snapshot.snapshot(recorder, threading.get_ident(), frame)
         recorder.guard.may_run_code = True
-
-    def forget_threads(self) -> None:
-        self._thread_errors.clear()
-        self._timeout = None
 
     def _recorder(self, node: Any, printed: bool, expected: bool) -> Recorder:
         seen = not expected and (self._logged or (printed and self._printed))
@@ -81,27 +74,28 @@ class Tracer:
         # A conftest may have cut or filtered `excinfo.traceback`.
         if (edited := getattr(excinfo, "_traceback", None)) is not None:
             return [entry._rawentry for entry in edited]
-        start = field(error, "__traceback__") if excinfo is None else excinfo.tb
+        start = traceback_of(error) if excinfo is None else excinfo.tb
         return walk(start, from_runner=self._settings.full_trace)
 
     def _record(
         self,
         recorder: Recorder,
-        beside: Trace | None,
+        others: Trace | None,
         error: BaseException,
         excinfo: Any,
         links: list[TracebackType],
     ) -> Trace:
-        def info_of(raised: BaseException) -> object:
-            known = excinfo is not None and raised is excinfo.value
-            return excinfo if known else pytest.ExceptionInfo.from_exception(raised)
-
-        errors = ErrorRecorder(recorder, info_of)
+        errors = ErrorRecorder(recorder, partial(_info_of, excinfo))
         record = errors.record(error, links)
-        trace = beside._replace(exception=record) if beside else Trace(self._settings.root, record)
-        if self._thread_errors:
-            unseen = [each for each in self._thread_errors if not errors.has_seen(each[1])]
+        trace = others._replace(exception=record) if others else Trace(self._settings.root, record)
+        if self._beside.errors:
+            unseen = [each for each in self._beside.errors if not errors.has_seen(each[1])]
             raised = [errors.of_thread(*each) for each in unseen[: limits.THREADS]]
             more = trace.more_threads + len(unseen) - len(raised)
             trace = trace._replace(threads=(*raised, *trace.threads), more_threads=more)
         return recorder.finish(trace)
+
+
+def _info_of(excinfo: Any, raised: BaseException) -> object:
+    known = excinfo is not None and raised is excinfo.value
+    return excinfo if known else pytest.ExceptionInfo.from_exception(raised)

@@ -1,0 +1,134 @@
+"""Look inside containers and objects for the search for secrets, taking a sample of large ones."""
+
+from collections import deque
+from collections.abc import Callable
+from itertools import islice
+from types import ModuleType
+from typing import Any
+
+from pytest_richtrace.capture import objects
+from pytest_richtrace.capture.secret_names import Levels, has_stem
+from pytest_richtrace.model import limits
+from pytest_richtrace.pristine import real
+
+# From the cheapest to look into to the dearest.
+SKIP, TEXT, NUMBER, DICT, SEQUENCE, OBJECT, NAMESPACE = range(7)
+_CONTAINERS = (list, tuple, set, frozenset, deque)
+# Their objects are many and hold none of the user's secrets.
+_DULL = frozenset(
+    "_pytest pluggy pytest_richtrace logging pathlib asyncio threading unittest numpy pandas "
+    "hypothesis enum datetime decimal re".split()
+)
+
+Pairs = list[tuple[Any, Any]]
+
+
+@objects.per_class
+def kind_of(cls: type) -> int:
+    if issubclass(cls, (str, bytes, bytearray)):
+        return TEXT
+    if issubclass(cls, dict):
+        return DICT
+    if issubclass(cls, _CONTAINERS):
+        return SEQUENCE
+    if issubclass(cls, (type, ModuleType)):
+        return NAMESPACE
+    if cls is int:
+        return NUMBER
+    dull = id(cls) in objects.SCALARS or id(cls) in objects.ROUTINES or cls is type(real.environ)
+    return SKIP if dull or objects.package_of(cls) in _DULL else OBJECT
+
+
+def ends(items: Any, size: int, count: int) -> list[Any]:
+    if size <= count:
+        return list(items)
+    return [*islice(items, count // 2), *islice(reversed(items), count // 2)]
+
+
+def entries_of(mapping: dict[Any, Any], levels: Levels) -> Pairs:
+    """Return a few entries of a dict, and of many more those that have a secret's name."""
+    size = dict.__len__(mapping)
+    entries = ends(dict.items(mapping), size, limits.SEARCH_ITEMS)
+    if size > limits.SEARCH_ITEMS:
+        sign = objects.as_text(entries[0][0]), objects.as_text(entries[-1][0])
+        names = remembered(secret_keys, mapping, sign, levels)
+        entries += [(name, dict.get(mapping, name)) for name in names]
+    elif size == 2 and objects.as_text(entries[1][0]) == "value":  # beside its "name"
+        entries.append((entries[0][1], entries[1][1]))
+    return entries
+
+
+def items_of(container: Any) -> list[Any]:
+    cls = type(container)
+    if cls is list or cls is tuple:
+        return ends(container, len(container), limits.SEARCH_ITEMS)
+    base: Any = next(base for base in _CONTAINERS if issubclass(cls, base))
+    return list(islice(base.__iter__(container), limits.SEARCH_ITEMS))
+
+
+def named_items(container: Any) -> Pairs:
+    """Return a sequence's items, each under its field's name or the item that seems to name it."""
+    items, cls = items_of(container), type(container)
+    is_tuple = issubclass(cls, tuple)
+    if is_tuple and type(fields := objects.class_attribute(cls, "_fields")) is tuple:
+        return list(zip(fields, items, strict=False))
+    # A header and its value, or an option and its argument.
+    is_pair = len(items) == 2 and (is_tuple or "-" in objects.as_text(items[0]))
+    names = [name if is_pair or objects.as_text(name).startswith("--") else "" for name in items]
+    return list(zip(["", *names], items, strict=False))
+
+
+def attributes_of(value: object) -> dict[str, Any]:
+    state = objects.stored(value)
+    if len(state) > limits.SEARCH_KEYS:
+        return {
+            objects.key_name(name): item for name, item in islice(state.items(), limits.SEARCH_KEYS)
+        }
+    return state
+
+
+def secret_attributes(owner: Any, levels: Levels) -> dict[str, Any]:
+    """Return what a module or a class holds under a secret's name."""
+    if issubclass(type(owner), ModuleType):
+        scope = objects.stored(owner)
+        names = remembered(secret_keys, scope, objects.as_text(scope.get("__name__")), levels)
+        return {name: scope.get(name) for name in names}
+    known = _names_by_class(owner)
+    if levels not in known:
+        known[levels] = [
+            name
+            for base in objects.mro(owner)
+            if not objects.is_native(base)
+            for name, value in list(objects.namespace(base).items())
+            if type(name) is str and levels[name] and kind_of(type(value))
+        ]
+    return {name: objects.class_attribute(owner, name) for name in known[levels]}
+
+
+@objects.per_class
+def _names_by_class(cls: type) -> dict[Levels, list[str]]:
+    return {}
+
+
+def secret_keys(mapping: dict[Any, Any], levels: Levels) -> list[str]:
+    keys = ends(dict.keys(mapping), dict.__len__(mapping), limits.SEARCH_KEYS)
+    names = [name for name in keys if type(name) is str]
+    if has_stem(" ".join(names).lower(), levels.extra_names):
+        return list(filter(levels.__getitem__, names))
+    return []
+
+
+_Chooser = Callable[[dict[Any, Any], Levels], list[str]]
+_chosen: dict[object, list[str]] = {}
+
+
+def remembered(
+    choose: _Chooser, mapping: dict[Any, Any], sign: object, levels: Levels
+) -> list[str]:
+    """Choose among a big mapping's names again only when its size or `sign` has changed."""
+    key = choose, id(mapping), dict.__len__(mapping), sign, levels
+    if key not in _chosen:
+        if len(_chosen) >= limits.CACHE_ENTRIES:
+            _chosen.clear()
+        _chosen[key] = choose(mapping, levels)
+    return _chosen[key]

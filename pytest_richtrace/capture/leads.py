@@ -1,0 +1,78 @@
+"""Where, besides its own variables, the code at a site may have come by a secret."""
+
+from types import CodeType, FunctionType
+from typing import TYPE_CHECKING, Any
+
+from pytest_richtrace.capture import holders, objects
+from pytest_richtrace.capture.holders import DICT, NAMESPACE, OBJECT, kind_of
+from pytest_richtrace.capture.patterns import find_in_source
+from pytest_richtrace.capture.secret_names import NO, Levels, has_stem
+from pytest_richtrace.capture.sites import Site
+from pytest_richtrace.model import limits
+from pytest_richtrace.pristine import Later
+
+if TYPE_CHECKING:
+    from pytest_richtrace.capture import aliases
+else:
+    aliases = Later("pytest_richtrace.capture.aliases")
+
+_LINES = 200
+_NOTABLE_HOLDERS = 20
+
+
+class Leads:
+    """They hold for as long as the module has `size` globals and `levels` is in force."""
+
+    literals: tuple[str, ...] = ()  # as in `patch.dict(os.environ, {"API_KEY": "..."})`
+    variables: tuple[tuple[str, int], ...] = ()  # as in `key = os.environ["API_KEY"]`
+    asserted = NO  # the secrecy of an operand, as in `assert load()["password"] == ...`
+
+    def __init__(self, site: Site, module: dict[str, Any], levels: Levels) -> None:
+        self.levels, self.size = levels, len(module)
+        self.globals = _globals(site.owner.code, module, levels)
+        text = _source_so_far(site)
+        self.in_source = has_stem(text.lower(), levels.extra_names)
+        if self.in_source:
+            self.literals = tuple(found[2] for found in find_in_source(text, levels.extra_names))
+            if statement := site.statement:
+                self.variables = aliases.assigned(statement.function, levels)
+                self.asserted = aliases.asserted(statement.node, levels)
+
+
+def _source_so_far(site: Site) -> str:
+    """Return the source from the top of the function to the failing statement."""
+    source, lineno, span = site.source, site.lineno, site.span
+    if isinstance(source, str) or lineno is None:
+        return ""
+    first = max(site.owner.code.co_firstlineno, lineno - _LINES)
+    return "\n".join(
+        [line[:2000] for line in source.lines[first - 1 : span.end_line if span else lineno]]
+    )
+
+
+def _globals(code: CodeType, module: dict[str, Any], levels: Levels) -> list[str]:
+    """Return the globals that the code reads, and the module's notable ones."""
+    # A class or a module matters only to code that names a secret attribute.
+    most = NAMESPACE if any(map(levels.__getitem__, code.co_names)) else OBJECT
+    read = [
+        name
+        for name in code.co_names
+        if name in module
+        and name[0] != "@"
+        and type(module[name]) is not FunctionType
+        and kind_of(type(module[name])) <= most
+    ]
+    sign = objects.as_text(module.get("__name__"))
+    return read + holders.remembered(_notable_globals, module, sign, levels)
+
+
+def _notable_globals(module: dict[str, Any], levels: Levels) -> list[str]:
+    found = [
+        name
+        for name, value in holders.ends(module.items(), len(module), limits.SEARCH_KEYS)
+        if type(value) is not FunctionType  # most are, and this is the quickest test
+        and type(name) is str
+        and name[:2] != "__"
+        and kind_of(type(value)) in (DICT, OBJECT)
+    ]
+    return holders.secret_keys(module, levels) + found[:_NOTABLE_HOLDERS]
