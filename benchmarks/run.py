@@ -8,6 +8,7 @@ and one without it. Each figure is the best of its rounds.
 
 import argparse
 import os
+import platform
 import shutil
 import statistics
 import subprocess
@@ -32,7 +33,7 @@ class Bench:
         self.theirs = self._environment("without")
 
     def _environment(self, name, *packages):
-        folder = HERE.parent / ".venv-benchmark" / name
+        folder = HERE.parent / ".venv-benchmark" / f"{name}-{platform.python_version()}"
         if not folder.exists():
             venv.create(folder, with_pip=True)
         python = str(folder / "bin" / "python")
@@ -192,6 +193,8 @@ def main():
         parser.error(f"no such section: {', '.join(unknown)}")
     with tempfile.TemporaryDirectory() as folder:
         bench = Bench(Path(folder), arguments.rounds, not arguments.skip_pytest)
+        print(f"CPython {platform.python_version()}, {os.cpu_count()} cores", flush=True)
+        subprocess.run([bench.ours, "-m", "pytest", "--version"], check=True)
         for name in arguments.sections or SECTIONS:
             SECTIONS[name](bench)
 

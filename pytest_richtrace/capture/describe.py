@@ -2,8 +2,8 @@
 
 import gc
 from collections import OrderedDict
-from collections.abc import Callable, Iterable
-from itertools import islice
+from collections.abc import Callable, Iterable, Iterator
+from itertools import islice, repeat
 from types import MethodType, ModuleType
 from typing import Any
 
@@ -18,9 +18,7 @@ from pytest_richtrace.model import limits
 from pytest_richtrace.model.text import counted, one_line
 
 _BRACKETS = {id(list): "[]", id(tuple): "()", id(set): "{}", id(dict): "{}"}
-_BUILT_IN = {
-    id(cls): shape_of(cls) for cls in (int, float, bool, type(None), str, bytes, list, tuple, dict)
-}
+_shape_of_native = objects.per_class(shape_of)  # any other class can be patched
 
 # By the id of an object: the object, its text, and where it was first shown.
 Shown = dict[int, tuple[object, str, str]]
@@ -61,12 +59,13 @@ class Describer:
 
     def shape(self, value: object) -> Shape:
         cls = type(value)
-        shape = _BUILT_IN.get(id(cls)) or self._shapes.get(id(cls))
+        shape = self._shapes.get(id(cls))
         if shape is None:
-            shape = self._shapes[id(cls)] = shape_of(cls)
+            shape = _shape_of_native(cls) if objects.is_native(cls) else shape_of(cls)
+            self._shapes[id(cls)] = shape
         return shape
 
-    def _any(self, value: Any, secrecy: int) -> str:
+    def _any(self, value: Any, secrecy: int = NO) -> str:
         cls = type(value)
         if not secrecy and (
             (cls is str and len(value) < 12) or (cls is int and -1e15 < value < 1e15)
@@ -87,18 +86,16 @@ class Describer:
         self._open.pop()
         return text
 
-    def _listed(
-        self, entries: Iterable[Any], size: int, show: Callable[[Any], str], noun: str = "item"
-    ) -> str:
-        """Join as many entries as there is room for, and count the whole if some are left out."""
+    def _listed(self, texts: Iterator[str], size: int, noun: str = "item") -> str:
+        """Join as many texts as there is room for, and count the whole if some are left out."""
         parts: list[str] = []
         self._room -= 2
-        if len(self._open) <= limits.VALUE_DEPTH:
-            for entry in entries:
+        if len(self._open) <= limits.VALUE_DEPTH and self._room > 0:
+            for text in texts:
+                parts.append(text)
+                self._room -= 2
                 if self._room <= 0:
                     break
-                parts.append(show(entry))
-                self._room -= 2
         if len(parts) < size:
             parts.append(f"... {counted(size, noun)}{' in all' if parts else ''}")
             self._room -= len(parts[-1])
@@ -195,23 +192,23 @@ class Describer:
         state = objects.stored(value)
         name = state.get("_name_")
         member = f".{one_line(name)}" if type(name) is str else ""
-        return f"<{_name(value)}{member}: {self._any(state.get('_value_'), NO)}>"
+        return f"<{_name(value)}{member}: {self._any(state.get('_value_'))}>"
 
     def _array(self, value: object, shape: Shape, secrecy: int) -> str:
         parts = []
         for field in shape.fields or ():
             found = self.array_field(value, field)
             if field == "shape" and type(found) is tuple:
-                parts.append(f"shape={self._any(found, NO)}")
+                parts.append(f"shape={self._any(found)}")
             elif field == "dtype" and type(found) is str:
                 parts.append(f"dtype={self._fitted(found)}")
             elif type(found) is tuple:
                 size, labels = found
-                show = one_line if field == "dtypes" else lambda label: self._any(label, NO)
+                texts = map(one_line if field == "dtypes" else self._any, labels)
                 if self._room > 0:
-                    parts.append(f"{field}=[{self._listed(labels, size, show)}]")
+                    parts.append(f"{field}=[{self._listed(texts, size)}]")
             elif field == "name" and type(found) is str:
-                parts.append(f"name={self._any(found, NO)}")
+                parts.append(f"name={self._any(found)}")
         return f"{_name(value)}({', '.join(parts)})"
 
     def array_field(self, value: object, field: str) -> Any:
@@ -233,12 +230,10 @@ class Describer:
     def _sequence(self, value: Any, shape: Shape, secrecy: int) -> str:
         base = shape.base
         size = base.__len__(value)
-        items, secrecy = base.__iter__(value), min(secrecy, ITEM)
+        levels: Iterable[int] = repeat(secrecy := min(secrecy, ITEM))
         if size == 2 and base is tuple and type(name := tuple.__getitem__(value, 0)) is str:
-            levels = iter([secrecy, self._secrets.level(name) or secrecy])  # a header and its value
-            text = self._listed(items, size, lambda item: self._any(item, next(levels)))
-        else:
-            text = self._listed(items, size, lambda item: self._any(item, secrecy))
+            levels = secrecy, self._secrets.level(name) or secrecy  # a header and its value
+        text = self._listed(map(self._any, base.__iter__(value), levels), size)
         if base is tuple and size == 1:
             text += ","
         return _bracketed(value, text, "{}" if base is frozenset else _BRACKETS.get(id(base), "[]"))
@@ -247,16 +242,19 @@ class Describer:
         if self._secrets.enabled and dict.__len__(value) > 5 and environment().is_copied_in(value):
             return "<a copy of os.environ>"
 
+        levels = self._secrets.levels
+
         def entry(pair: tuple[Any, Any]) -> str:
             key, item = pair
             name = key if type(key) is str else objects.key_name(key)
+            level = self._secrets.level(name, secrecy) if secrecy else levels[name]
             self._room -= 2
-            return f"{self._any(key, NO)}: {self._any(item, self._secrets.level(name, secrecy))}"
+            return f"{self._any(key)}: {self._any(item, level)}"
 
         # An OrderedDict hashes its keys to follow its order.
         ordered = shape.base is OrderedDict and objects.has_plain_keys(value)
         entries = OrderedDict.items(value) if ordered else dict.items(value)
-        return _bracketed(value, self._listed(entries, dict.__len__(value), entry), "{}")
+        return _bracketed(value, self._listed(map(entry, entries), dict.__len__(value)), "{}")
 
     def _wrapper(self, value: Any, shape: Shape, secrecy: int) -> str:
         state = objects.stored(value)
@@ -265,7 +263,7 @@ class Describer:
 
     def _exception(self, value: Any, shape: Shape, secrecy: int) -> str:
         arguments = objects.args_of(value)
-        text = self._listed(arguments, len(arguments), lambda item: self._any(item, NO))
+        text = self._listed(map(self._any, arguments), len(arguments))
         return f"{_name(value)}({text})"
 
     def _fields(self, value: object, shape: Shape, secrecy: int) -> str:
@@ -291,7 +289,7 @@ class Describer:
             return f"{one_line(name[:100])}={self._any(item, level)}"
 
         self._room -= len(_name(value))
-        return f"{_name(value)}({self._listed(public, len(public), field, 'field')})"
+        return f"{_name(value)}({self._listed(map(field, public), len(public), 'field')})"
 
 
 _Method = Callable[[Describer, Any, Shape, int], str]

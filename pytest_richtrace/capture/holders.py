@@ -78,6 +78,15 @@ def named_items(container: Any) -> Pairs:
     return list(zip(["", *names], items, strict=False))
 
 
+def plain_data(scope: dict[str, Any], levels: Levels) -> list[Any]:
+    """Return a frame's texts and containers, and whatever has a secret's name."""
+    return [
+        value
+        for name, value in list(scope.items())
+        if kind_of(type(value)) <= SEQUENCE or (type(name) is str and levels[name])
+    ]
+
+
 def attributes_of(value: object) -> dict[str, Any]:
     state = objects.stored(value)
     if len(state) > limits.SEARCH_KEYS:

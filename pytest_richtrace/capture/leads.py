@@ -1,5 +1,6 @@
-"""Where, besides its own variables, the code at a site may have come by a secret."""
+"""Where the code at a site may have come by a secret: its variables, globals and source."""
 
+from inspect import CO_OPTIMIZED
 from types import CodeType, FunctionType
 from typing import TYPE_CHECKING, Any
 
@@ -28,8 +29,12 @@ class Leads:
     asserted = NO  # the secrecy of an operand, as in `assert load()["password"] == ...`
 
     def __init__(self, site: Site, module: dict[str, Any], levels: Levels) -> None:
-        self.levels, self.size = levels, len(module)
-        self.globals = _globals(site.owner.code, module, levels)
+        code = site.owner.code
+        self.levels, self.size = levels, dict.__len__(module)
+        self.globals = _globals(code, module, levels) if type(module) is dict else []
+        # Whether a variable can have a secret's name. Only a function's are known beforehand.
+        names = code.co_varnames + code.co_cellvars + code.co_freevars
+        self.in_names = not code.co_flags & CO_OPTIMIZED or any(map(levels.__getitem__, names))
         text = _source_so_far(site)
         self.in_source = has_stem(text.lower(), levels.extra_names)
         if self.in_source:

@@ -6,6 +6,7 @@ through one by one only if a telling word is among them.
 
 from collections.abc import Sequence
 from itertools import chain
+from operator import itemgetter
 from types import FrameType
 from typing import Any
 
@@ -40,6 +41,7 @@ class Search:
         self._from_libraries: list[Any] = []  # the same, but last in line for the budget
         self._seen: dict[int, object] = {}
         self._tables: list[dict[Any, Any]] = []  # their keys name their values
+        self._pairs: Pairs = []  # more names and values
         self._rows: list[Any] = []  # one item may name the next
         self._texts: list[str] = []
 
@@ -61,31 +63,24 @@ class Search:
         for site, frame, scope in frames:
             module = frame.f_globals
             if site.origin == "library":
-                # Libraries' objects are large; those of the frames that wrote the message will do.
-                is_inner = frame is frames[0][1] or frame is frames[1][1]
-                self._add_library_frame(scope, OBJECT if is_inner else SEQUENCE)
-                continue
-            if scope is not module:
                 tables.append(scope)
-                values += scope.values()
-            if type(module) is not dict:
-                module = {}
+                # Libraries' objects are large; those of the frames that wrote the message will do.
+                if frame is frames[0][1] or frame is frames[1][1]:
+                    self._from_libraries += scope.values()
+                else:
+                    self._from_libraries += holders.plain_data(scope, levels)
+                continue
             leads = site.leads
-            if leads is None or leads.size != len(module) or leads.levels is not levels:
+            if leads is None or leads.size != dict.__len__(module) or leads.levels is not levels:
                 leads = site.leads = Leads(site, module, levels)
+            if scope is not module:
+                values += scope.values()
+                if leads.in_names:
+                    tables.append(scope)
             if leads.globals:
-                self.add({name: module.get(name) for name in leads.globals})
+                self.add({name: dict.get(module, name) for name in leads.globals})
             if leads.in_source:
                 self._follow(leads, frame, scope, frames)
-
-    def _add_library_frame(self, scope: dict[str, Any], most: int) -> None:
-        levels = self._secrets.levels
-        self._tables.append(scope)
-        self._from_libraries += [
-            value
-            for name, value in list(scope.items())
-            if type(value) is str or kind_of(type(value)) <= most or levels[key_name(name)]
-        ]
 
     def _follow(
         self, leads: Leads, frame: FrameType, scope: dict[str, Any], stack: Sequence[Opened]
@@ -118,9 +113,9 @@ class Search:
             values = self._gather(values, budget if depth < limits.SEARCH_DEPTH else 0)
             budget, depth = budget - len(values), depth + 1
 
-        names = list(chain.from_iterable(self._tables))
+        names = [*chain.from_iterable(self._tables), *map(itemgetter(0), self._pairs)]
         if [name for name in names if levels[name if type(name) is str else key_name(name)]]:
-            self._learn([pair for table in self._tables for pair in list(table.items())])
+            self._learn([*chain.from_iterable(map(dict.items, self._tables)), *self._pairs])
         if self._texts and may_tell("\n".join(self._texts), levels.extra_names):
             pairs = [pair for row in self._rows for pair in holders.named_items(row)]
             for table in self._tables:
@@ -160,9 +155,7 @@ class Search:
             pairs = (
                 holders.entries_of(holder, levels) if kind == DICT else holders.named_items(holder)
             )
-            self._tables.append(
-                {name if type(name) is str else key_name(name): item for name, item in pairs}
-            )
+            self._pairs += pairs
             return [item for _, item in pairs]
         tables = [holders.secret_attributes(holder if kind == NAMESPACE else cls, levels)]
         held = []

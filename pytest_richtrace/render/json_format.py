@@ -7,7 +7,7 @@ from types import NoneType, UnionType
 from typing import Any, get_args, get_origin, get_type_hints
 
 from pytest_richtrace.model import limits
-from pytest_richtrace.model.records import Frame, Gap, Trace
+from pytest_richtrace.model.records import Frame, Gap, Trace, make
 from pytest_richtrace.model.text import escape
 
 VERSION = 1
@@ -21,23 +21,32 @@ _Loader = Callable[[Any, int], Any]
 
 def to_json(trace: Trace, **about: object) -> str:
     """Return one line of ASCII JSON. `about` adds top-level fields."""
-    return _encode({"version": VERSION, **about, **_plain(trace)})
+    return f"{_encode({'version': VERSION, **about})[:-1]},{_written(trace)[1:]}"
 
 
-def _plain(record: Any) -> Any:
-    if type(record) is tuple:
-        return [_plain(item) if isinstance(item, tuple) else item for item in record]
-    return (_bare_frame if type(record) is Frame and not record.detail else _fields)(record)
+def _written(value: Any, inner: Callable[[Any], str] | None = None) -> str:
+    cls: Any = type(value)
+    if cls is Frame and not inner:
+        return _remembered(value)
+    if cls is tuple:
+        return f"[{','.join(map(inner or _written, value))}]"
+    if isinstance(value, tuple):
+        return _template(cls) % tuple(map(inner or _written, value))
+    return _encode(value) if cls is str else _scalar(value)
 
 
-def _fields(record: Any) -> dict[str, Any]:
-    return {
-        name: _plain(value) if value and isinstance(value, tuple) else value
-        for name, value in zip(record._fields, record, strict=True)
-    }
+@lru_cache(4096, typed=True)
+def _remembered(value: Any) -> str:
+    """Frames and their parts are mostly the same, failure after failure."""
+    return _written(value, _remembered)
 
 
-_bare_frame = lru_cache(2048)(_fields)  # the same few, failure after failure
+_scalar = lru_cache(1024, typed=True)(_encode)
+
+
+@cache
+def _template(record: Any) -> str:
+    return "{" + ",".join(f'"{name}":%s' for name in record._fields) + "}"
 
 
 def from_json(text: str | bytes) -> Trace:
@@ -111,9 +120,14 @@ def _list_loader(load_item: _Loader) -> _Loader:
 
 def _record_loader(record: Any) -> _Loader:
     @cache  # on first use, as `Error` refers to itself
-    def fields() -> list[tuple[str, _Loader, object]]:
+    def fields() -> list[tuple[str, bool, _Loader, object]]:
         return [
-            (name, _loader(kind), record._field_defaults.get(name, _REQUIRED))
+            (
+                name,
+                kind in (str, str | None),
+                _loader(kind),
+                record._field_defaults.get(name, _REQUIRED),
+            )
             for name, kind in get_type_hints(record).items()
         ]
 
@@ -123,15 +137,18 @@ def _record_loader(record: Any) -> _Loader:
         if depth > limits.JSON_DEPTH:
             raise _Mismatch("is nested too deeply")
         values = []
-        for name, load_field, default in fields():
+        for name, is_text, load_field, default in fields():
             value = data.get(name, default)
-            if value is _REQUIRED:
-                raise _Mismatch("is missing", name)
-            try:
-                values.append(value if value is default else load_field(value, depth + 1))
-            except _Mismatch as mismatch:
-                mismatch.path.append(name)
-                raise
-        return record._make(values)
+            if value is default:
+                if value is _REQUIRED:
+                    raise _Mismatch("is missing", name)
+            elif not (is_text and type(value) is str and value.isprintable()):
+                try:
+                    value = load_field(value, depth + 1)
+                except _Mismatch as mismatch:
+                    mismatch.path.append(name)
+                    raise
+            values.append(value)
+        return make(record, values)
 
     return load

@@ -168,7 +168,8 @@ class Hooks:
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_terminal_summary(self, terminalreporter: Any) -> Generator[None, object, object]:
-        if not self._reporter or self._options.pytest_form:
+        failed = "failed" in terminalreporter.stats or "error" in terminalreporter.stats
+        if not (self._reporter and failed) or self._options.pytest_form:
             return (yield)
         with self.reporter().summarising(terminalreporter):
             return (yield)

@@ -4,13 +4,19 @@ import copy
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from pytest_richtrace.capture.last_resort import describe_fault
 from pytest_richtrace.model.records import Trace
+from pytest_richtrace.pristine import Later
 from pytest_richtrace.render.view import View
-from pytest_richtrace.repeats import cause_of, repeat_lines, typical
 from pytest_richtrace.session.longrepr import Output, failure_of, safely_formatted
+
+if TYPE_CHECKING:
+    from pytest_richtrace import repeats
+    from pytest_richtrace.capture import last_resort
+else:
+    repeats = Later("pytest_richtrace.repeats")
+    last_resort = Later("pytest_richtrace.capture.last_resort")
 
 _SECTIONS = {"summary_failures": "failed", "summary_errors": "error"}
 
@@ -54,7 +60,7 @@ def _print(
         try:
             reports = _folded(reports, teardowns if outcome == "failed" else [], view, shown)
         except Exception as fault:
-            reporter.write_line(describe_fault(fault))
+            reporter.write_line(last_resort.describe_fault(fault))
     stats.update({key: reports if key else teardowns for key in saved})
     try:
         section()
@@ -67,7 +73,7 @@ def _folded(reports: list[Any], teardowns: list[Any], view: View, shown_capture:
     for report in reports:
         failure = failure_of(report.longrepr)
         trace = failure.trace() if failure and not hasattr(report, "_pdbshown") else None
-        cause = trace and cause_of(trace)
+        cause = trace and repeats.cause_of(trace)
         groups.setdefault((report.when, cause) if cause else id(report), []).append((report, trace))
     late = {report.nodeid: report.sections for report in teardowns}
     return [
@@ -80,7 +86,7 @@ def _stand_in(
     group: list[tuple[Any, Trace]], late: dict[str, Any], view: View, shown_capture: str
 ) -> Any:
     """Return a copy of one report that also tells of the others in its group."""
-    shown = typical([trace for _, trace in group])
+    shown = repeats.typical([trace for _, trace in group])
     captured: dict[tuple[str, str], list[str]] = {}
     added: dict[tuple[str, str], list[str]] = {}
     tests = []
@@ -98,8 +104,8 @@ def _stand_in(
 
     stand_in = copy.copy(group[shown][0])
     stand_in.sections = _labelled(captured, len(group))
-    repeats = view.fit("\n".join(repeat_lines(tests, shown, view)))
-    text = f"{safely_formatted(group[shown][1], view)}\n{repeats}"
+    others = view.fit("\n".join(repeats.repeat_lines(tests, shown, view)))
+    text = f"{safely_formatted(group[shown][1], view)}\n{others}"
     stand_in.longrepr = _Printed(text, _labelled(added, len(group)))
     return stand_in
 
