@@ -1,11 +1,14 @@
 """Seeded random object graphs and exception graphs."""
 
+import collections
 import random
 import re
+import types
 
 import pytest
 from harness import both_styles
 
+from pytest_richtrace import Backtrace
 from pytest_richtrace.model.outline import fold_recursion
 from pytest_richtrace.model.records import Gap
 
@@ -88,3 +91,48 @@ def test_folding_recursion_loses_no_level(seed):
             else:
                 unfolded.append(step)
         assert unfolded == keys
+
+
+WRAPPERS = {
+    "list": lambda inner: [1, inner],
+    "tuple": lambda inner: (inner, None, 2),
+    "dict": lambda inner: {7: 0, "next": inner},
+    "big dict": lambda inner: dict.fromkeys(range(500), 0) | {"next": inner},
+    "big list": lambda inner: [*range(500), inner],
+    "ordered": lambda inner: collections.OrderedDict(next=inner),
+    "deque": lambda inner: collections.deque([inner]),
+    "named tuple": lambda inner: collections.namedtuple("Link", "next")(inner),
+    "object": lambda inner: types.SimpleNamespace(next=inner),
+    "exception": lambda inner: OSError(inner),
+}
+HIDING_PLACES = {
+    "key": lambda secret: {"password": secret},
+    "bytes key": lambda secret: {b"x-api-key": secret.encode()},
+    "key of a big dict": lambda secret: {
+        f"k{n}" if n != 250 else "secret": secret for n in range(500)
+    },
+    "field": lambda secret: types.SimpleNamespace(api_key=secret),
+    "class attribute": lambda secret: type("Settings", (), {"SECRET_KEY": secret})(),
+    "named tuple": lambda secret: collections.namedtuple("Login", "password")(secret),
+    "inherited": lambda secret: {"credentials": {"live": [secret]}},
+    "header": lambda secret: ("Authorization", secret),
+    "option": lambda secret: ["tool", "--password", secret],
+    "name and value": lambda secret: {"name": "DB_PASSWORD", "value": secret},
+    "url": lambda secret: f"pg://al:{secret}@db/x",
+}
+
+
+@pytest.mark.parametrize("place", HIDING_PLACES)
+def test_a_secret_is_found_along_any_path(module, place):
+    fail = module("def fail(data, text): raise OSError(text)").fail
+    chance = random.Random(place)
+    for _ in range(40):
+        secret = f"Zq{chance.getrandbits(60):x}"
+        path = chance.choices(list(WRAPPERS), k=chance.randrange(3))
+        data = HIDING_PLACES[place](secret)
+        for name in path:
+            data = WRAPPERS[name](data)
+        with pytest.raises(OSError) as raised:
+            fail(data, f"refused {secret}")
+        error = raised.value.with_traceback(raised.tb.tb_next)  # this frame names the secret
+        assert "refused <secret 1>" in Backtrace.from_exception(error).format(), path

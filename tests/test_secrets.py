@@ -54,6 +54,8 @@ LEAKS = {
     "json_text": 'body = \'{"note": "%s", "password": "%s"}\' % (\'x\' * 300, made); assert \'ok\' in body',
     "command": "raise subprocess.CalledProcessError(1, ['tool', '--password', made])",
     "yaml": "assert f'user: al\\npassword: {made}\\n' == 'user: bo'",
+    "escaped_line": "fail(repr(f'user: al\\npwd = {made}\\n'))",
+    "after_dotted_capital": "fail(f'İzmir İli password={made}')",
     "url_token": "fail(f'cannot clone https://{made}@host/a.git')",
     "url_with_slash": "fail(f'pg://al:a/{made}@db/x')",
     "environment_copied": "monkeypatch.setenv('AAA', made); del made; env = dict(os.environ); env + 1",

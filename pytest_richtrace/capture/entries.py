@@ -2,11 +2,11 @@
 
 from collections.abc import Iterable, Sequence
 from operator import attrgetter
-from types import FrameType, TracebackType
+from types import CodeType, FrameType, TracebackType
 from typing import Any
 
-from pytest_richtrace.capture import marks
-from pytest_richtrace.capture.sites import Site, runner_codes, site_of, site_of_link
+from pytest_richtrace.capture import files, marks
+from pytest_richtrace.capture.sites import Site, site_of, site_of_link
 from pytest_richtrace.model import limits
 from pytest_richtrace.model.outline import fold_recursion
 from pytest_richtrace.model.records import Gap
@@ -16,13 +16,22 @@ Entry = tuple[Site, FrameType, tuple[str, ...]]
 Opened = tuple[Site, FrameType, dict[str, Any]]  # with its variables
 
 _place = attrgetter("tb_lasti", "tb_frame.f_code")
+_runner_codes: dict[int, CodeType] = {}
 
 
-def walk(link: TracebackType | None, *, from_runner: bool = True) -> list[TracebackType]:
-    """Return a traceback's links, outermost first; pytest's own at its start only if asked for."""
-    if not from_runner:
-        while link and id(link.tb_frame.f_code) in runner_codes and (inner := link.tb_next):
-            link = inner
+def past_runner(link: TracebackType | None) -> TracebackType | None:
+    """Skip the links of pytest's own with which a traceback starts, but not its last one."""
+    while link and (inner := link.tb_next):
+        if id(link.tb_frame.f_code) not in _runner_codes:
+            if not files.is_runner(dict.get(link.tb_frame.f_globals, "__name__")):
+                break
+            _runner_codes[id(link.tb_frame.f_code)] = link.tb_frame.f_code
+        link = inner
+    return link
+
+
+def walk(link: TracebackType | None) -> list[TracebackType]:
+    """Return a traceback's links, outermost first."""
     links = []
     while link is not None:
         links.append(link)

@@ -3,9 +3,8 @@
 from itertools import islice
 from typing import Any
 
-from pytest_richtrace.capture.secret_names import SURE, TOKEN
+from pytest_richtrace.capture.secret_names import SURE, TOKEN, Levels
 from pytest_richtrace.capture.secrets import Secrets
-from pytest_richtrace.model.settings import Settings
 from pytest_richtrace.pristine import real
 
 _CHANGES_WITH_EACH_TEST = vars(real.environ)["encodekey"]("PYTEST_CURRENT_TEST")
@@ -18,19 +17,19 @@ class Environment:
         self.stored = stored.copy()
         self._variables = {real.fsdecode(name): value for name, value in self.stored.items()}
         self._variables.pop("PYTEST_CURRENT_TEST", None)
-        self._secrets: dict[tuple[str, ...], tuple[str, ...]] = {}
+        self._secrets: dict[Levels, tuple[str, ...]] = {}
 
-    def secrets(self, extra_names: tuple[str, ...]) -> tuple[str, ...]:
-        if extra_names not in self._secrets:
-            found = Secrets(Settings(secret_names=extra_names))
+    def secrets(self, levels: Levels) -> tuple[str, ...]:
+        if levels not in self._secrets:
+            found = Secrets(levels)
             for name, value in self._variables.items():
                 level = found.level(name)
                 found.consider(
                     SURE if level == TOKEN and name.endswith("TOKEN") else level,
                     real.fsdecode(value),
                 )
-            self._secrets[extra_names] = found.known()
-        return self._secrets[extra_names]
+            self._secrets[levels] = found.known()
+        return self._secrets[levels]
 
     def is_copied_in(self, mapping: dict[Any, Any]) -> bool:
         """Tell whether most of the dict's first keys name environment variables."""

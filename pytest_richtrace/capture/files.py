@@ -41,6 +41,10 @@ class File:
         self.proven = proven
 
 
+def is_runner(module_name: object) -> bool:
+    return type(module_name) is str and module_name.partition(".")[0] in _RUNNER
+
+
 def is_absolute(path: str) -> bool:
     return path.startswith(real.sep) or (real.sep == "\\" and path[1:2] == ":")
 

@@ -7,7 +7,7 @@ from types import ModuleType
 from typing import Any
 
 from pytest_richtrace.capture import objects
-from pytest_richtrace.capture.secret_names import Levels, has_stem
+from pytest_richtrace.capture.secret_names import Levels
 from pytest_richtrace.model import limits
 from pytest_richtrace.pristine import real
 
@@ -122,7 +122,7 @@ def _names_by_class(cls: type) -> dict[Levels, list[str]]:
 def secret_keys(mapping: dict[Any, Any], levels: Levels) -> list[str]:
     keys = ends(dict.keys(mapping), dict.__len__(mapping), limits.SEARCH_KEYS)
     names = [name for name in keys if type(name) is str]
-    if has_stem(" ".join(names).lower(), levels.extra_names):
+    if levels.stems.search(" ".join(names).lower()):
         return list(filter(levels.__getitem__, names))
     return []
 

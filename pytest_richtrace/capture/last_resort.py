@@ -1,10 +1,12 @@
 """The plainest possible record of an exception, for when our own code has failed."""
 
 from pytest_richtrace.capture.entries import walk
+from pytest_richtrace.capture.files import is_runner
 from pytest_richtrace.capture.guard import Guard
 from pytest_richtrace.capture.messages import type_name
 from pytest_richtrace.capture.objects import traceback_of
 from pytest_richtrace.capture.search import Search
+from pytest_richtrace.capture.secret_names import levels_for
 from pytest_richtrace.capture.secrets import Secrets
 from pytest_richtrace.model import limits
 from pytest_richtrace.model.outline import keep_ends
@@ -17,7 +19,7 @@ def plain_trace(error: BaseException, settings: Settings, fault: BaseException) 
     links = [
         link
         for link in reversed(walk(traceback_of(error)))
-        if str(dict.get(link.tb_frame.f_globals, "__package__")) not in ("_pytest", "pluggy")
+        if not is_runner(dict.get(link.tb_frame.f_globals, "__name__"))
     ]
     frames: list[Frame | Gap] = []
     for link in links:
@@ -27,7 +29,7 @@ def plain_trace(error: BaseException, settings: Settings, fault: BaseException) 
     try:
         message = bounded(Guard().call(str, error), limits.MESSAGE)
         if settings.mask:
-            secrets = Secrets(settings)
+            secrets = Secrets(levels_for(settings.mask, settings.secret_names))
             search = Search(secrets)
             search.add({"": error})
             for link in links[: limits.FRAMES]:

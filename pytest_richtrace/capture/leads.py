@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from pytest_richtrace.capture import holders, objects
 from pytest_richtrace.capture.holders import DICT, NAMESPACE, OBJECT, kind_of
 from pytest_richtrace.capture.patterns import find_in_source
-from pytest_richtrace.capture.secret_names import NO, Levels, has_stem
+from pytest_richtrace.capture.secret_names import NO, Levels
 from pytest_richtrace.capture.sites import Site
 from pytest_richtrace.model import limits
 from pytest_richtrace.pristine import Later
@@ -36,9 +36,9 @@ class Leads:
         names = code.co_varnames + code.co_cellvars + code.co_freevars
         self.in_names = not code.co_flags & CO_OPTIMIZED or any(map(levels.__getitem__, names))
         text = _source_so_far(site)
-        self.in_source = has_stem(text.lower(), levels.extra_names)
+        self.in_source = bool(levels.stems.search(text.lower()))
         if self.in_source:
-            self.literals = tuple(found[2] for found in find_in_source(text, levels.extra_names))
+            self.literals = tuple(found[2] for found in find_in_source(text, levels))
             if statement := site.statement:
                 self.variables = aliases.assigned(statement.function, levels)
                 self.asserted = aliases.asserted(statement.node, levels)

@@ -9,6 +9,7 @@ from pytest_richtrace.capture.frames import FrameRecorder
 from pytest_richtrace.capture.guard import Guard
 from pytest_richtrace.capture.reads import Scope
 from pytest_richtrace.capture.search import Search
+from pytest_richtrace.capture.secret_names import levels_for
 from pytest_richtrace.capture.secrets import Secrets
 from pytest_richtrace.capture.selection import select
 from pytest_richtrace.model import limits
@@ -30,7 +31,7 @@ class Recorder:
     ) -> None:
         self.settings, self.test, self.style = settings, test, style
         self.guard = Guard(may_run_code)
-        self.secrets = Secrets(settings)
+        self.secrets = Secrets(levels_for(settings.mask, settings.secret_names))
         self.search = Search(self.secrets)
         width = limits.VALUE_EXPANDED if settings.expanded else limits.VALUE
         self.describer = Describer(self.secrets, self.guard, width)

@@ -26,7 +26,7 @@ from pytest_richtrace.capture.holders import (
 from pytest_richtrace.capture.leads import Leads
 from pytest_richtrace.capture.objects import key_name
 from pytest_richtrace.capture.patterns import may_tell
-from pytest_richtrace.capture.secret_names import ITEM, NO, SURE
+from pytest_richtrace.capture.secret_names import ITEM, NO, SURE, levels_for
 from pytest_richtrace.capture.secrets import SCANNED, Secrets
 from pytest_richtrace.model import limits
 from pytest_richtrace.model.settings import Settings
@@ -104,7 +104,7 @@ class Search:
     def run(self) -> None:
         """Learn the secrets in the environment and in all that was added."""
         secrets, levels = self._secrets, self._secrets.levels
-        for secret in environment().secrets(levels.extra_names):
+        for secret in environment().secrets(levels):
             secrets.add(secret)
         # Breadth first, so that the budget goes to what is closest to the frames.
         values, budget = self._values + self._from_libraries, limits.SEARCH_VALUES
@@ -116,7 +116,7 @@ class Search:
         names = [*chain.from_iterable(self._tables), *map(itemgetter(0), self._pairs)]
         if [name for name in names if levels[name if type(name) is str else key_name(name)]]:
             self._learn([*chain.from_iterable(map(dict.items, self._tables)), *self._pairs])
-        if self._texts and may_tell("\n".join(self._texts), levels.extra_names):
+        if self._texts and may_tell("\n".join(self._texts), levels):
             pairs = [pair for row in self._rows for pair in holders.named_items(row)]
             for table in self._tables:
                 if len(table) == 2:
@@ -212,7 +212,7 @@ def masked_alone(text: str, settings: Settings) -> str:
     """Mask a text that has no frames behind it, by its own patterns and the environment."""
     if not settings.mask:
         return text
-    secrets = Secrets(settings)
+    secrets = Secrets(levels_for(settings.mask, settings.secret_names))
     Search(secrets).run()
     secrets.find_in(text)
     return secrets.mask(text)

@@ -8,6 +8,9 @@ from pytest_richtrace.model import limits
 # How strongly a name suggests a secret.
 NO, KEY, TOKEN, ITEM, SURE = range(5)  # ITEM: in a list that has a secret's name
 
+# A name with none of these in it is not a secret, which is quick to test on many names at once.
+_STEMS = ("pass", "pw", "secret", "key", "token", "auth", "cred", "cookie", "jwt", "bearer")
+
 _SURE_ANYWHERE = frozenset(
     "password passwords passwd passphrase passcode secret secrets authorization credential "
     "credentials apikey apikeys".split()
@@ -49,38 +52,31 @@ _WORDLIKE = r".{0,3}|(?:[a-z]{1,19}|[A-Z]{1,19}|[a-z]{0,12}(?:[A-Z][a-z]{2,12})+
 
 
 class Levels(dict[str, int]):
-    """The secrecy of each name, worked out once. With `extra_names` None, nothing is secret."""
+    """The secrecy of each name, worked out once. Unless `enabled`, nothing is secret."""
 
     __eq__, __ne__, __hash__ = object.__eq__, object.__ne__, object.__hash__  # type: ignore[assignment]
 
-    def __init__(self, extra_names: tuple[str, ...] | None) -> None:
-        self._enabled, self.extra_names = extra_names is not None, extra_names or ()
+    def __init__(self, enabled: bool, extra_names: tuple[str, ...]) -> None:
+        self.enabled, self._extra_names = enabled, extra_names
+        extra = [re.escape(word) for name in self._extra_names for word in _words(name)[:1]]
+        # Finds, in lower-case text, each word from its stem on.
+        self.stems = re.compile(rf"(?:{'|'.join([*_STEMS, *extra])})[\w-]*")
 
     def __missing__(self, name: str) -> int:
-        if not self._enabled or len(name) > 100:
+        if not self.enabled or len(name) > 100:
             return NO
         if len(self) >= limits.CACHE_ENTRIES:
             self.clear()
-        level = self[name] = _secrecy(name, self.extra_names)
+        has_stem = self.stems.search(name.lower())
+        level = self[name] = _secrecy(name, self._extra_names) if has_stem else NO
         return level
 
 
 levels_for = lru_cache(8)(Levels)
 
 
-def has_stem(lowered: str, extra_names: tuple[str, ...]) -> bool:
-    """Tell quickly whether a secret's name can be in the text. A loop would take thrice as long."""
-    return (
-        ("pass" in lowered or "pw" in lowered or "secret" in lowered or "key" in lowered)
-        or ("token" in lowered or "auth" in lowered or "cred" in lowered or "cookie" in lowered)
-        or ("jwt" in lowered or "bearer" in lowered or bool(extra_names))
-    )
-
-
 def _secrecy(name: str, extra_names: tuple[str, ...]) -> int:
     """Return how strongly a variable, field, key or header of this name suggests a secret."""
-    if not has_stem(name.lower(), extra_names):
-        return NO
     words = _words(name)
     joined = f"_{'_'.join(words)}_"
     if any(f"_{'_'.join(_words(extra))}_" in joined for extra in extra_names):

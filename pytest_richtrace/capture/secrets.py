@@ -13,9 +13,8 @@ from pytest_richtrace.capture.patterns import (
     find_in_source,
     may_tell,
 )
-from pytest_richtrace.capture.secret_names import NO, is_secret
+from pytest_richtrace.capture.secret_names import NO, Levels, is_secret
 from pytest_richtrace.model.records import Trace, rewrite_text
-from pytest_richtrace.model.settings import Settings
 from pytest_richtrace.pristine import Later
 
 if TYPE_CHECKING:
@@ -31,10 +30,8 @@ _PLACEHOLDER = "\0(\\d+)\1"  # Escaped text holds no NUL, so nothing else looks 
 class Secrets:
     """Collects secrets while a report is built, then masks them in all its text."""
 
-    def __init__(self, settings: Settings) -> None:
-        self.enabled = settings.mask
-        self.extra_names = settings.secret_names
-        self.levels = secret_names.levels_for(settings.secret_names if settings.mask else None)
+    def __init__(self, levels: Levels) -> None:
+        self.levels, self.enabled = levels, levels.enabled
         self._known: dict[str, int] = {}
         self._numbers: dict[int, int] = {}
 
@@ -67,16 +64,16 @@ class Secrets:
 
     def find_in(self, text: str) -> None:
         """Learn the secrets that a text gives away by their surroundings."""
-        for _, _, secret in find_by_pattern(text, self.extra_names):
+        for _, _, secret in find_by_pattern(text, self.levels):
             self.add(secret)
 
     def mask_trace(self, trace: Trace, texts: list[str], sources: list[str]) -> Trace:
         """Return the trace with every secret masked. The lists hold all its text, to be quick."""
         everything = "\n".join(texts + sources)
-        if not (self._known or "environ({" in everything or may_tell(everything, self.extra_names)):
+        if not (self._known or "environ({" in everything or may_tell(everything, self.levels)):
             return trace
         text, source = "\n".join(texts), "\n".join(sources)
-        found = find_by_pattern(text, self.extra_names) + find_in_source(source, self.extra_names)
+        found = find_by_pattern(text, self.levels) + find_in_source(source, self.levels)
         for _, _, secret in sorted(found, key=lambda match: "..." in match[2]):
             self.add(secret)
         if not (found or "\0" in text or "environ({" in text or self._copies(everything)):
@@ -97,7 +94,7 @@ class Secrets:
                 for each in copies
                 if not each[2].isidentifier() or re.search("['\"#]", text[: each[0]])
             ]
-        if matches := [*find(text, self.extra_names), *copies]:
+        if matches := [*find(text, self.levels), *copies]:
             parts, done = [], 0
             for start, end, secret in sorted(matches, key=lambda match: (match[0], -match[1])):
                 if end > done:

@@ -32,10 +32,7 @@ class Code:
 
     @once
     def file(self) -> files.File:
-        file = files.locate(self.code, self.module)
-        if file.origin == "runner":
-            runner_codes[id(self.code)] = self.code
-        return file
+        return files.locate(self.code, self.module)
 
     @once
     def source(self) -> Source | str:
@@ -152,7 +149,6 @@ class Site:
 _codes: dict[int, Code] = {}
 _seen_before: set[int] = set()
 _on_trial: deque[int] = deque()
-runner_codes: dict[int, CodeType] = {}
 
 
 def site_of(frame: FrameType, lasti: int) -> Site:
@@ -186,8 +182,8 @@ def _admit(owner: Code) -> None:
     Most test functions fail once, and their syntax trees would slow every garbage collection.
     """
     if len(_codes) + len(_seen_before) >= limits.CACHE_ENTRIES:
-        for cache in (_codes, _seen_before, runner_codes):
-            cache.clear()
+        _codes.clear()
+        _seen_before.clear()
     key = id(owner.code)
     _codes[key] = owner
     if key not in _seen_before:

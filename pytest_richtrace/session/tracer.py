@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import pytest
 
-from pytest_richtrace.capture.entries import walk
+from pytest_richtrace.capture.entries import past_runner, walk
 from pytest_richtrace.capture.errors import ErrorRecorder
 from pytest_richtrace.capture.objects import traceback_of
 from pytest_richtrace.capture.recorder import Recorder
@@ -75,7 +75,7 @@ class Tracer:
         if (edited := getattr(excinfo, "_traceback", None)) is not None:
             return [entry._rawentry for entry in edited]
         start = traceback_of(error) if excinfo is None else excinfo.tb
-        return walk(start, from_runner=self._settings.full_trace)
+        return walk(start if self._settings.full_trace else past_runner(start))
 
     def _record(
         self,
