@@ -12,7 +12,6 @@ from pytest_richtrace.capture.selection import HIDE
 from pytest_richtrace.capture.sites import Site
 from pytest_richtrace.model import limits
 from pytest_richtrace.model.records import Variable, make
-from pytest_richtrace.model.text import one_line
 
 _SHORT = 40
 _UNSHOWN = (HIDE, "__class__")
@@ -47,32 +46,36 @@ def variables_of(
     slots = site.slots
     if slots is None:
         slots = site.slots = _slots(site, scope)
-    values, unknown, module = scope.locals, scope.unknown, objects.as_dict(scope.frame.f_globals)
-    if not site.owner.code.co_flags & CO_OPTIMIZED and values is not module:
-        own = [
-            (name, "local", None) for name in list(values) if type(name) is str and name[:2] != "__"
+    code, values, unknown = site.owner.code, scope.locals, scope.unknown
+    if not code.co_flags & CO_OPTIMIZED and values is not scope.frame.f_globals:
+        own = [name for name in list(values) if type(name) is str and name[:2] != "__"]
+        slots = [(name, "local", None) for name in own] + [
+            slot for slot in slots if slot[0] not in values
         ]
-        slots = own + [slot for slot in slots if slot[0] not in values]
     owner = receiver_class(site, scope) if site.owner.class_name else None
     call_reprs = site.origin != "runner"
 
     variables: list[Variable] = []
     more = 0
     for name, role, declared in slots:
-        value = (module if role == "global" else values).get(name, MISSING)
-        cls = type(value)
-        if value is MISSING or name in unknown or (role == "global" and objects.is_obvious(cls)):
+        if role == "global":
+            value = dict.get(scope.frame.f_globals, name, MISSING)
+            if objects.is_obvious(type(value)):
+                continue
+        else:
+            value = values.get(name, MISSING)
+        if value is MISSING or name in unknown:
             continue
         if len(variables) == limits.VARIABLES:
             more += 1
             continue
         if role == "param":
-            if owner is not None and name == site.owner.code.co_varnames[0]:
+            if owner is not None and name == code.co_varnames[0]:
                 role = "self"
             elif name in fixtures:
                 role = "fixture"
-        earlier = shown.get(id(value))
-        if earlier and not describer.is_secret_name(name):
+        cls, earlier = type(value), shown.get(id(value))
+        if earlier and not describer.levels[name]:
             _, text, same_as = earlier
         else:
             text, same_as = describer.describe(value, name, call_reprs=call_reprs), None
@@ -81,7 +84,7 @@ def variables_of(
             if len(text) > _SHORT or not shared_by_all:
                 shown[id(value)] = value, text, f"{name} in #{level}"
         wrong = declared.text if declared and contradicts(value, declared, scope, owner) else None
-        fields = name, role, one_line(objects.name_of(cls)[:100]), text, wrong, same_as
+        fields = name, role, objects.printable_name(cls), text, wrong, same_as
         variables.append(make(Variable, fields))
     return tuple(variables), more
 

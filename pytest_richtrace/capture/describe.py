@@ -32,6 +32,7 @@ class Describer:
 
     def __init__(self, secrets: Secrets, guard: Guard, width: int) -> None:
         self._secrets, self._guard, self._width = secrets, guard, width
+        self.levels = secrets.levels
         self._open: list[int] = []
         self._shapes: dict[int, Shape] = {}
         self._reprs: dict[int, tuple[object, str]] = {}
@@ -41,7 +42,7 @@ class Describer:
         self._room = self._width if self._left > 0 else limits.VALUE_PAST_BUDGET
         self._call_reprs, self.skipped_a_repr = call_reprs, False
         try:
-            text = self._any(value, self._secrets.levels[name])
+            text = self._any(value, self.levels[name])
         except (RuntimeError, AttributeError, TypeError):
             # Another thread changed it meanwhile, or it only poses as something we know.
             self._open.clear()
@@ -53,9 +54,6 @@ class Describer:
         """Return an exception as `ValueError(1, 'x')`, whatever its own repr."""
         self._room, self._call_reprs = limits.VALUE_EXPANDED, False
         return self._exception(error, Shape("exception"), NO)
-
-    def is_secret_name(self, name: str) -> bool:
-        return bool(self._secrets.level(name))
 
     def shape(self, value: object) -> Shape:
         cls = type(value)
@@ -242,12 +240,10 @@ class Describer:
         if self._secrets.enabled and dict.__len__(value) > 5 and environment().is_copied_in(value):
             return "<a copy of os.environ>"
 
-        levels = self._secrets.levels
-
         def entry(pair: tuple[Any, Any]) -> str:
             key, item = pair
             name = key if type(key) is str else objects.key_name(key)
-            level = self._secrets.level(name, secrecy) if secrecy else levels[name]
+            level = self._secrets.level(name, secrecy) if secrecy else self.levels[name]
             self._room -= 2
             return f"{self._any(key)}: {self._any(item, level)}"
 
@@ -315,7 +311,7 @@ _HOLDERS: dict[str, _Method] = {
 
 
 def _name(value: object) -> str:
-    return one_line(name_of(type(value))[:100])
+    return objects.printable_name(type(value))
 
 
 def _type_only(value: object) -> str:

@@ -9,7 +9,7 @@ from pytest_richtrace.capture.objects import MISSING
 from pytest_richtrace.capture.reads import Read, Scope
 from pytest_richtrace.capture.sites import Site
 from pytest_richtrace.model import limits
-from pytest_richtrace.model.records import Detail, Value, Variable, make
+from pytest_richtrace.model.records import Detail, Value, make
 from pytest_richtrace.model.text import one_line
 from pytest_richtrace.pristine import Later
 
@@ -53,17 +53,17 @@ class Annotator:
         bare, text = site.in_context
         self.sources.append(text)
         values, changeable = self._values(site, scope, focus, True)
-        variables, more = self.variables(site, scope, fixtures, shown, level)
+        variables, more = anatomy.variables_of(
+            site, scope, fixtures, self._describer, shown, level, self.verbose_texts
+        )
         found = values, unwound and changeable, variables, more
         return make(Detail, (focus, *bare[1:4], *found, bare.blocks, unwound, None))
 
-    def variables(
-        self, site: Site, scope: Scope, fixtures: Collection[str], shown: Shown, level: int
-    ) -> tuple[tuple[Variable, ...], int]:
-        """Return a frame's variables, and how many more it has."""
-        return anatomy.variables_of(
-            site, scope, fixtures, self._describer, shown, level, self.verbose_texts
+    def variables_only(self, site: Site, scope: Scope, fixtures: Collection[str]) -> Detail:
+        variables, more = anatomy.variables_of(
+            site, scope, fixtures, self._describer, {}, 0, self.verbose_texts
         )
+        return Detail(variables=variables, more_variables=more)
 
     def _values(
         self, site: Site, scope: Scope, focus: bool, verbose: bool
@@ -72,9 +72,12 @@ class Annotator:
         statement = site.statement
         if statement is None or site.is_explained_assert:
             return (), False
-        found: dict[str, tuple[Read, object]] = {}
         # Away from the focus, plain names are left to the list of variables.
-        for read in statement.reads if focus else statement.deep_arguments:
+        reads = statement.reads if focus else statement.deep_arguments
+        if not reads:
+            return (), False
+        found: dict[str, tuple[Read, object]] = {}
+        for read in reads:
             _gather(read, scope, found)
         values: list[Value] = []
         changeable = False

@@ -3,11 +3,12 @@
 from functools import cache
 from inspect import CO_ASYNC_GENERATOR, CO_COROUTINE
 from itertools import islice
-from opcode import opname
+from opcode import opmap, opname
 from types import CodeType
 
 from pytest_richtrace.model.records import Span
 
+_CACHE = opmap["CACHE"]
 # By the start of an instruction's name, which has outlasted its variants.
 _EVENTS = {
     "CALL_INTRINSIC": "operation",
@@ -67,7 +68,7 @@ def _event(name: str) -> str:
 
 def _skip_caches(bytecode: bytes, offset: int) -> int:
     """A frame that is waiting in a call may point into the call's inline cache."""
-    while offset and opname[bytecode[offset]] == "CACHE":
+    while offset and bytecode[offset] == _CACHE:
         offset -= 2
     return offset
 

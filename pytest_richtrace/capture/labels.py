@@ -30,7 +30,7 @@ def name_code(code: CodeType, module: str | None) -> tuple[str, str, str, str | 
     while parts and (parts[-1] in _BLOCKS or parts[-1] == "<locals>"):
         in_function = parts[-1] == "<locals>"
         depth += parts.pop() != "<locals>"
-    label = ".".join(part for part in parts if part != "<locals>")
+    label = ".".join(parts).replace("<locals>.", "")
     if depth:
         if in_function:
             base = parts[-1]

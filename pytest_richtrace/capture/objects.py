@@ -128,6 +128,11 @@ def per_class(compute: Callable[[type], T]) -> Callable[[type], T]:
 
 
 @per_class
+def printable_name(cls: type) -> str:
+    return one_line(name_of(cls)[:100])
+
+
+@per_class
 def is_obvious(cls: type) -> bool:
     """Tell whether the source already says what such a value is: a module, class or function."""
     return (

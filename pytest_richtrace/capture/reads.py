@@ -31,10 +31,10 @@ class Read:
 
 def as_read(node: ast.AST | None, code: CodeType) -> Read | None:
     """Return the node as a read, if it is nothing but look-ups."""
+    if type(node) is ast.Name:  # most are, and class patterns are slow
+        spelt = mangled(node.id, code)
+        return Read(node.id, "local" if is_local(spelt, code) else "name", spelt)
     match node:
-        case ast.Name(id=name):
-            spelt = mangled(name, code)
-            return Read(name, "local" if is_local(spelt, code) else "name", spelt)
         case ast.Constant(value=value) if type(value) is not int or abs(value) < 1 << 64:
             return Read(repr(value), "constant", value)
         case ast.UnaryOp(op=ast.USub(), operand=ast.Constant(value=int(value))) if value < 1 << 64:

@@ -13,7 +13,7 @@ from pytest_richtrace.capture.secret_names import levels_for
 from pytest_richtrace.capture.secrets import Secrets
 from pytest_richtrace.capture.selection import select
 from pytest_richtrace.model import limits
-from pytest_richtrace.model.records import Detail, Frame, Gap, Step, Trace
+from pytest_richtrace.model.records import Frame, Gap, Step, Trace
 from pytest_richtrace.model.settings import RunningTest, Settings
 
 
@@ -61,8 +61,7 @@ class Recorder:
                 site, scope, focus=False, unwound=False, fixtures=fixtures, shown={}, level=0
             )
         else:
-            variables, more = self.annotator.variables(site, Scope(entry[1]), fixtures, {}, 0)
-            detail = Detail(variables=variables, more_variables=more)
+            detail = self.annotator.variables_only(site, Scope(entry[1]), fixtures)
         return record._replace(detail=detail)
 
     def finish(self, trace: Trace) -> Trace:

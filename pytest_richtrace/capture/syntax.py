@@ -17,10 +17,11 @@ FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 DEFINITIONS = (*FUNCTIONS, ast.ClassDef)
 _CONTINUATIONS = ("#", ")", "]", "}", "else", "elif ", "except", "finally")
 _ATTEMPTS = 6
-_PARTS = (
-    *(ast.expr, ast.stmt, ast.keyword, ast.withitem, ast.comprehension, ast.ExceptHandler),
-    *(ast.arguments, ast.arg, ast.match_case, ast.pattern),
-)
+_PARTS = {
+    *(*ast.expr.__subclasses__(), *ast.stmt.__subclasses__(), *ast.pattern.__subclasses__()),
+    *(ast.keyword, ast.withitem, ast.comprehension, ast.ExceptHandler),
+    *(ast.arguments, ast.arg, ast.match_case),
+}
 
 # The nodes that contain a span, outermost first; what to add to their line numbers; and whether
 # there is a `:=` nearby.
@@ -95,11 +96,12 @@ def _parse_block(source: Source, first: int, last: int) -> tuple[list[ast.stmt],
 def children(node: ast.AST) -> list[Any]:
     """Return a node's children without contexts and operators; `ast`'s own way is slower."""
     found = []
-    for value in vars(node).values():
-        if type(value) is list:
-            found += [item for item in value if isinstance(item, _PARTS)]
-        elif isinstance(value, _PARTS):
+    for name in node._fields:
+        value = getattr(node, name, None)
+        if type(value) in _PARTS:
             found.append(value)
+        elif value and type(value) is list:
+            found += [item for item in value if type(item) in _PARTS]
     return found
 
 

@@ -52,7 +52,8 @@ def levels(steps: Sequence[object]) -> int:
 
 def outline(steps: Sequence[Step], *, libraries: bool, limit: int | None) -> list[Step]:
     """Return the steps to print. The first frame always stays."""
-    shown = list(steps) if libraries or len(steps) < 2 else _fold_libraries(steps)
+    foreign = [step for step in steps[1:] if type(step) is Gap or step.origin != "project"]
+    shown = _fold_libraries(steps) if foreign and not libraries else list(steps)
     if limit is not None:
         frames = [index for index, step in enumerate(shown) if isinstance(step, Frame)]
         if len(frames) > limit + 1:
