@@ -15,6 +15,7 @@ from unittest import mock
 import attrs
 import numpy as np
 import pandas as pd
+import polars as pl
 import pydantic
 import pytest
 
@@ -114,6 +115,8 @@ CASES = {
     "ndarray(shape=(2, 3), dtype=float64)": np.zeros((2, 3)),
     "DataFrame(shape=(1, 1), columns=[' a'], dtypes=[int64])": pd.DataFrame({" a": [1]}),
     "Series(shape=(1,), dtype=int64, name='a')": pd.Series([1], name="a"),
+    "DataFrame(shape=(1, 1), columns=[' a'], dtypes=[Int64])": pl.DataFrame({" a": [1]}),
+    "Series(shape=(1,), dtype=Int64, name='a')": pl.Series("a", [1]),
     "<Mock name='gateway.charge()'>": mock.Mock(name="gateway").charge(),
     "<list_iterator>": iter([1]),
     "<os.environ>": os.environ,

@@ -37,7 +37,8 @@ _ARRAYS = {
     ("pandas", "DataFrame"): ("shape", "columns", "dtypes"),
     ("pandas", "Series"): ("shape", "dtype", "name"),
     ("pandas", "Index"): ("shape", "dtype"),
-    ("polars", "DataFrame"): ("shape", "columns"),
+    ("polars", "DataFrame"): ("shape", "columns", "dtypes"),
+    ("polars", "Series"): ("shape", "dtype", "name"),
     ("jaxlib", "ArrayImpl"): ("shape", "dtype"),
     ("tensorflow", "_EagerTensorBase"): ("shape", "dtype"),
 }
