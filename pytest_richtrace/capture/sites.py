@@ -189,5 +189,5 @@ def _admit(owner: Code) -> None:
     if key not in _seen_before:
         _seen_before.add(key)
         _on_trial.append(key)
-        if len(_on_trial) > _TRIAL:
-            _codes.pop(_on_trial.popleft(), None)
+        if len(_on_trial) > _TRIAL and (oldest := _codes.pop(_on_trial.popleft(), None)):
+            oldest.sites.clear()  # they refer to it, and only a full collection would free the cycle
