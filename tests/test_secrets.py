@@ -3,6 +3,9 @@
 import re
 
 import pytest
+from harness import caught
+
+from pytest_richtrace import Backtrace
 
 # Each case gets `made`, a secret that stands in no source line.
 LEAKS = {
@@ -59,6 +62,11 @@ LEAKS = {
     "url_token": "fail(f'cannot clone https://{made}@host/a.git')",
     "url_with_slash": "fail(f'pg://al:a/{made}@db/x')",
     "environment_copied": "monkeypatch.setenv('AAA', made); del made; env = dict(os.environ); env + 1",
+    "error_argument": "raise OSError('password', made)",
+    "beside_numbers": "rows = [[[n] * 60 for n in range(60)] for _ in 'ab']\n"
+    "    users = [{'login': {'password': made}}] * 30; fail(made)",
+    "beside_rows": "a, b = ([dict.fromkeys(range(n, n + 60)) for n in range(60)] for _ in 'ab')\n"
+    "    app = {'settings': {'db': {'password': made}}}; fail(made)",
     "extra_name": "pin_code = made; fail(made)",
 }
 HEAD = """
@@ -124,6 +132,7 @@ def test_no_part_of_a_secret_is_printed(outputs, name):
         "PWD = '/home/shop'",
         "passed = 'everything'",
         "author = 'someone42'",
+        "choice = {'label': 'Forgot password', 'value': 'reset_link'}",
     ],
 )
 def test_harmless_values_are_shown(formatted, assignment):
@@ -141,6 +150,63 @@ def test_a_short_or_common_value_is_masked_by_name_but_not_hunted(formatted, val
     report = formatted(source)
     assert f"bad {value} (OSError)" in report
     assert "password = '<secret 1>'" in report
+
+
+def test_the_reason_beside_a_secrets_name_is_shown(formatted):
+    report = formatted("def run():\n    raise ValueError('password', 'too short')")
+    assert "('password', 'too short') (ValueError)" in report
+
+
+@pytest.mark.parametrize(
+    ("head", "change"),
+    [
+        ("CURRENT = None", "globals()['CURRENT'] = {'password': made}"),
+        ("class Held: PASSWORD = None", "Held.PASSWORD = made"),
+        ("class Held: pass", "Held.API_KEY = made"),
+        ("class Base: pass\nclass Held(Base): pass", "Base.API_KEY = made"),
+        ("class Held: LATEST = 1", "del Held.LATEST; Held.API_KEY = made"),
+        ("LATEST = 1", "del globals()['LATEST']; globals()['API_KEY'] = made"),
+        (
+            "BIG = dict.fromkeys(map(str, range(200)))",
+            "keys = list(BIG); keys[100] = 'secret'; BIG.clear(); BIG.update(dict.fromkeys(keys))\n"
+            "    BIG['secret'] = made",
+        ),
+    ],
+)
+def test_an_earlier_failure_does_not_hide_a_secret_that_came_later(module, head, change):
+    subject = module(
+        "def fail(text):\n    held = Held()\n    raise OSError(text)\n"
+        f"def change(made):\n    {change}\nclass Held: pass\n{head}"
+    )
+
+    def report():
+        error = caught(subject.fail, "Qz7k" + "41f0c9"[::-1])
+        return Backtrace.from_exception(error.with_traceback(error.__traceback__.tb_next)).format()
+
+    assert "Qz7k" in report()
+    subject.change("Qz7k9c0f14")
+    assert "Qz7k" not in report()
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "vendor.connect()",
+        "try: vendor.connect()\n    except OSError as e: kept = e\n    raise kept",
+    ],
+)
+def test_a_secret_is_found_where_a_library_wrote_the_message(project, body):
+    vendor = """
+        def fail(text): raise OSError(text)
+        def check(text): fail(text)
+        class Connection:
+            def __init__(self): self.password = "Qz7k" + str(7919**3)
+            def send(self): check("refused " + self.password)
+        def connect(): Connection().send()
+    """
+    project.write("site-packages/vendor.py", vendor)
+    project.write("test_it.py", f"import vendor\ndef test_it():\n    {body}".encode())
+    assert "refused <secret 1>" in project.run("-o", "pythonpath=site-packages").report("test_it")
 
 
 def test_distinct_secrets_get_distinct_masks(project):

@@ -19,6 +19,7 @@ _DULL = frozenset(
     "_pytest pluggy pytest_richtrace logging pathlib asyncio threading unittest numpy pandas "
     "hypothesis enum datetime decimal re".split()
 )
+_KEYS_COMPARED = 300  # to tell whether a big dict is the one that an earlier report searched
 
 Pairs = list[tuple[Any, Any]]
 
@@ -50,11 +51,14 @@ def entries_of(mapping: dict[Any, Any], levels: Levels) -> Pairs:
     size = dict.__len__(mapping)
     entries = ends(dict.items(mapping), size, limits.SEARCH_ITEMS)
     if size > limits.SEARCH_ITEMS:
-        sign = objects.as_text(entries[0][0]), objects.as_text(entries[-1][0])
-        names = remembered(secret_keys, mapping, sign, levels)
+        keys = ends(dict.keys(mapping), size, _KEYS_COMPARED)
+        sign = size, hash(tuple([key for key in keys if type(key) is str]))
+        names = _remembered(secret_keys, mapping, sign, levels)
         entries += [(name, dict.get(mapping, name)) for name in names]
-    elif size == 2 and objects.as_text(entries[1][0]) == "value":  # beside its "name"
-        entries.append((entries[0][1], entries[1][1]))
+    elif size == 2 and objects.as_text(entries[1][0]) == "value":
+        (_, name), (_, value) = entries
+        if " " not in objects.as_text(name):  # a name, not a label such as "Forgot password"
+            entries.append((name, value))
     return entries
 
 
@@ -100,23 +104,34 @@ def secret_attributes(owner: Any, levels: Levels) -> dict[str, Any]:
     """Return what a module or a class holds under a secret's name."""
     if issubclass(type(owner), ModuleType):
         scope = objects.stored(owner)
-        names = remembered(secret_keys, scope, objects.as_text(scope.get("__name__")), levels)
-        return {name: scope.get(name) for name in names}
+        return {name: scope.get(name) for name in of_module(secret_keys, scope, levels)}
+    own: Any = objects.namespace(owner)
+    size = sum(map(len, map(objects.namespace, objects.mro(owner))))
+    key = levels, size, objects.as_text(next(reversed(own), None))
     known = _names_by_class(owner)
-    if levels not in known:
-        known[levels] = [
+    if key not in known:
+        known[key] = [
             name
             for base in objects.mro(owner)
             if not objects.is_native(base)
-            for name, value in list(objects.namespace(base).items())
-            if type(name) is str and levels[name] and kind_of(type(value))
+            for name in list(objects.namespace(base))
+            if type(name) is str and levels[name]
         ]
-    return {name: objects.class_attribute(owner, name) for name in known[levels]}
+    return {
+        name: value
+        for name in known[key]
+        if kind_of(type(value := objects.class_attribute(owner, name)))
+    }
 
 
 @objects.per_class
-def _names_by_class(cls: type) -> dict[Levels, list[str]]:
+def _names_by_class(cls: type) -> dict[object, list[str]]:
     return {}
+
+
+def outline_of(module: dict[str, Any]) -> tuple[int, str]:
+    """Return what changes when a module gains a name: new ones go last."""
+    return dict.__len__(module), objects.as_text(next(reversed(dict.keys(module)), None))
 
 
 def secret_keys(mapping: dict[Any, Any], levels: Levels) -> list[str]:
@@ -131,11 +146,16 @@ _Chooser = Callable[[dict[Any, Any], Levels], list[str]]
 _chosen: dict[object, list[str]] = {}
 
 
-def remembered(
+def of_module(choose: _Chooser, module: dict[str, Any], levels: Levels) -> list[str]:
+    sign = objects.as_text(module.get("__name__")), outline_of(module)
+    return _remembered(choose, module, sign, levels)
+
+
+def _remembered(
     choose: _Chooser, mapping: dict[Any, Any], sign: object, levels: Levels
 ) -> list[str]:
-    """Choose among a big mapping's names again only when its size or `sign` has changed."""
-    key = choose, id(mapping), dict.__len__(mapping), sign, levels
+    """Choose among a big mapping's names again only when its `sign` has changed."""
+    key = choose, id(mapping), sign, levels
     if key not in _chosen:
         if len(_chosen) >= limits.CACHE_ENTRIES:
             _chosen.clear()

@@ -4,7 +4,7 @@ from inspect import CO_OPTIMIZED
 from types import CodeType, FunctionType
 from typing import TYPE_CHECKING, Any
 
-from pytest_richtrace.capture import holders, objects
+from pytest_richtrace.capture import holders
 from pytest_richtrace.capture.holders import DICT, NAMESPACE, OBJECT, kind_of
 from pytest_richtrace.capture.patterns import find_in_source
 from pytest_richtrace.capture.secret_names import NO, Levels
@@ -18,11 +18,11 @@ else:
     aliases = Later("pytest_richtrace.capture.aliases")
 
 _LINES = 200
-_NOTABLE_HOLDERS = 20
+_NOTABLE = 20
 
 
 class Leads:
-    """They hold for as long as the module has `size` globals and `levels` is in force."""
+    """They hold for as long as the module has this `outline` and `levels` is in force."""
 
     literals: tuple[str, ...] = ()  # as in `patch.dict(os.environ, {"API_KEY": "..."})`
     variables: tuple[tuple[str, int], ...] = ()  # as in `key = os.environ["API_KEY"]`
@@ -30,7 +30,7 @@ class Leads:
 
     def __init__(self, site: Site, module: dict[str, Any], levels: Levels) -> None:
         code = site.owner.code
-        self.levels, self.size = levels, dict.__len__(module)
+        self.levels, self.outline = levels, holders.outline_of(module)
         self.globals = _globals(code, module, levels) if type(module) is dict else []
         # Whether a variable can have a secret's name. Only a function's are known beforehand.
         names = code.co_varnames + code.co_cellvars + code.co_freevars
@@ -39,7 +39,9 @@ class Leads:
         self.in_source = bool(levels.stems.search(text.lower()))
         if self.in_source:
             self.literals = tuple(found[2] for found in find_in_source(text, levels))
-            if statement := site.statement:
+            texts = [constant for constant in code.co_consts if type(constant) is str]
+            fetches = self.in_names or any(map(levels.__getitem__, [*code.co_names, *texts]))
+            if fetches and (statement := site.statement):
                 self.variables = aliases.assigned(statement.function, levels)
                 self.asserted = aliases.asserted(statement.node, levels)
 
@@ -67,17 +69,17 @@ def _globals(code: CodeType, module: dict[str, Any], levels: Levels) -> list[str
         and type(module[name]) is not FunctionType
         and kind_of(type(module[name])) <= most
     ]
-    sign = objects.as_text(module.get("__name__"))
-    return read + holders.remembered(_notable_globals, module, sign, levels)
+    return read + holders.of_module(_notable_globals, module, levels)
 
 
 def _notable_globals(module: dict[str, Any], levels: Levels) -> list[str]:
-    found = [
-        name
+    data = [
+        (name, value)
         for name, value in holders.ends(module.items(), len(module), limits.SEARCH_KEYS)
         if type(value) is not FunctionType  # most are, and this is the quickest test
         and type(name) is str
         and name[:2] != "__"
-        and kind_of(type(value)) in (DICT, OBJECT)
     ]
-    return holders.secret_keys(module, levels) + found[:_NOTABLE_HOLDERS]
+    found = [name for name, value in data if kind_of(type(value)) in (DICT, OBJECT)]
+    unset = [name for name, value in data if value is None]  # until a later test
+    return holders.secret_keys(module, levels) + found[:_NOTABLE] + unset[:_NOTABLE]

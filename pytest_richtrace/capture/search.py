@@ -22,6 +22,7 @@ from pytest_richtrace.capture.holders import (
     TEXT,
     Pairs,
     kind_of,
+    outline_of,
 )
 from pytest_richtrace.capture.leads import Leads
 from pytest_richtrace.capture.objects import key_name
@@ -32,6 +33,9 @@ from pytest_richtrace.model import limits
 from pytest_richtrace.model.settings import Settings
 
 _SHORTEST_TELLING = 8  # as in "pw=1234x"
+_WRITERS = 3  # the innermost frames, where an exception's message was written
+_NUMBERS = objects.ids(int, float, bool, type(None))
+_BULK = 20  # a list or tuple of more items is likelier to be data than settings
 
 
 class Search:
@@ -39,6 +43,7 @@ class Search:
         self._secrets = secrets
         self._values: list[Any] = []  # yet to be looked into
         self._from_libraries: list[Any] = []  # the same, but last in line for the budget
+        self._bulk: list[Any] = []  # long lists, which wait for a budget of their own
         self._seen: dict[int, object] = {}
         self._tables: list[dict[Any, Any]] = []  # their keys name their values
         self._pairs: Pairs = []  # more names and values
@@ -56,22 +61,26 @@ class Search:
         if state or not objects.all_scalars(arguments):
             self.add(state)
             self._values.append(arguments)
+        levels = self._secrets.levels
+        if 1 < len(arguments) < _BULK and any(levels[key_name(part)] for part in arguments):
+            # As in `Invalid("password", value)`. A weak name, since it may be "too short".
+            self._pairs += [("token", part) for part in arguments]
 
     def add_frames(self, frames: Sequence[Opened]) -> None:
         """Add the frames of one stack."""
         tables, values, levels = self._tables, self._values, self._secrets.levels
-        for site, frame, scope in frames:
+        for index, (site, frame, scope) in enumerate(frames):
             module = frame.f_globals
             if site.origin == "library":
                 tables.append(scope)
                 # Libraries' objects are large; those of the frames that wrote the message will do.
-                if frame is frames[0][1] or frame is frames[1][1]:
+                if index < _WRITERS:
                     self._from_libraries += scope.values()
                 else:
                     self._from_libraries += holders.plain_data(scope, levels)
                 continue
             leads = site.leads
-            if leads is None or leads.size != dict.__len__(module) or leads.levels is not levels:
+            if leads is None or leads.outline != outline_of(module) or leads.levels is not levels:
                 leads = site.leads = Leads(site, module, levels)
             if scope is not module:
                 values += scope.values()
@@ -106,12 +115,8 @@ class Search:
         secrets, levels = self._secrets, self._secrets.levels
         for secret in environment().secrets(levels):
             secrets.add(secret)
-        # Breadth first, so that the budget goes to what is closest to the frames.
-        values, budget = self._values + self._from_libraries, limits.SEARCH_VALUES
-        depth = 0
-        while values:
-            values = self._gather(values, budget if depth < limits.SEARCH_DEPTH else 0)
-            budget, depth = budget - len(values), depth + 1
+        self._walk(self._values + self._from_libraries, bulk=False)
+        self._walk(self._bulk, bulk=True)
 
         names = [*chain.from_iterable(self._tables), *map(itemgetter(0), self._pairs)]
         if [name for name in names if levels[name if type(name) is str else key_name(name)]]:
@@ -126,7 +131,14 @@ class Search:
                 if len(text) >= _SHORTEST_TELLING:
                     secrets.find_in(text)
 
-    def _gather(self, values: list[Any], budget: int) -> list[Any]:
+    def _walk(self, values: list[Any], *, bulk: bool) -> None:
+        """Go breadth first, so that the budget is spent on what is closest to the frames."""
+        budget, depth = limits.SEARCH_VALUES, 0
+        while values:
+            values = self._gather(values, budget if depth < limits.SEARCH_DEPTH else 0, bulk)
+            budget, depth = budget - len(values), depth + 1
+
+    def _gather(self, values: list[Any], budget: int, bulk: bool) -> list[Any]:
         """File the values as texts, tables and rows, and return what they hold in turn."""
         seen, texts = self._seen, self._texts
         inner: list[Any] = []
@@ -135,6 +147,9 @@ class Search:
             if cls is str:
                 texts.append(value[:SCANNED])
             elif cls is not int and value is not None and id(value) not in seen:
+                if (cls is list or cls is tuple) and len(value) > _BULK and not bulk:
+                    self._bulk.append(value)
+                    continue
                 seen[id(value)] = value
                 if cls is dict and len(value) <= limits.SEARCH_ITEMS and len(inner) < budget:
                     self._tables.append(value)  # the commonest holder
@@ -149,21 +164,28 @@ class Search:
         """File a holder as a table or a row, and return what it holds."""
         cls, levels = type(holder), self._secrets.levels
         if kind == SEQUENCE and (cls is tuple or not issubclass(cls, tuple)):
+            items = holders.items_of(holder)
+            if _NUMBERS.issuperset(map(id, map(type, items))):
+                return []
             self._rows.append(holder)
-            return holders.items_of(holder)
+            return items
         if kind <= SEQUENCE:
             pairs = (
                 holders.entries_of(holder, levels) if kind == DICT else holders.named_items(holder)
             )
             self._pairs += pairs
             return [item for _, item in pairs]
-        tables = [holders.secret_attributes(holder if kind == NAMESPACE else cls, levels)]
+        if kind == NAMESPACE:
+            tables = [holders.secret_attributes(holder, levels)]
+        else:
+            tables = [holders.attributes_of(holder)]
+            if id(cls) not in self._seen:
+                self._seen[id(cls)] = cls
+                tables.append(holders.secret_attributes(cls, levels))
         held = []
-        if kind == OBJECT:
-            tables.append(holders.attributes_of(holder))
         if issubclass(cls, BaseException):
             held.append(objects.args_of(holder))
-            links = walk(objects.traceback_of(holder))[-3:]  # where its message was written
+            links = walk(objects.traceback_of(holder))[-_WRITERS:]
             tables += [objects.locals_of(link.tb_frame) for link in links]
         for table in tables:
             held += table.values()

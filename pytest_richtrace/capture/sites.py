@@ -190,4 +190,4 @@ def _admit(owner: Code) -> None:
         _seen_before.add(key)
         _on_trial.append(key)
         if len(_on_trial) > _TRIAL and (oldest := _codes.pop(_on_trial.popleft(), None)):
-            oldest.sites.clear()  # they refer to it, and only a full collection would free the cycle
+            oldest.sites.clear()  # a cycle, which only a full collection would free
