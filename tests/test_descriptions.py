@@ -91,6 +91,7 @@ reordered.move_to_end("a")
         Colour.RED,
         Pair(1, 2),
         ValueError("boom", 2),
+        ExceptionGroup("both", [ValueError(1), KeyError(2)]),
         np.float64(1.5),
     ],
     ids=repr,

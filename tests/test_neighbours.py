@@ -190,6 +190,27 @@ def test_what_editors_read(project):
     assert result.report("test_it").startswith(HEAD)
 
 
+def test_a_copy_shares_the_fields_and_a_pickle_holds_one_report(project):
+    project.write(
+        "conftest.py",
+        """
+        import copy, pickle, pytest
+        @pytest.hookimpl(wrapper=True)
+        def pytest_runtest_makereport(item):
+            report = yield
+            if report.failed:
+                assert item.name == "test_one" or b"test_one" not in pickle.dumps(report.longrepr)
+                copy.copy(report.longrepr).reprcrash.message = "OSError: edited"
+                str(report.longrepr)
+            return report
+        """,
+    )
+    result = project.run(
+        source="def test_one(): raise OSError(1)\ndef test_two(): raise OSError(2)"
+    )
+    assert "in 'test_two': edited (OSError)" in result.report("test_two")
+
+
 EDITS = {
     "message": "crash.message = crash.message.replace(WORD, '***')",
     "lines": "for entry in entries: entry.lines = [line.replace(WORD, '***') for line in entry.lines]\n"

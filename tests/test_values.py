@@ -105,6 +105,32 @@ def test_values_are_looked_up_never_computed(formatted, setup, expression, expec
             "n = ",
         ),
         (
+            "n = 0\ndef f(): 1 / n\ntry:\n    f()\nfinally:\n    n = 5",
+            "n = 5  (after unwinding)",
+            None,
+        ),
+        (
+            "n = 0\ndef bump():\n    nonlocal n\n    n += 1\ntry:\n    1 / n\nfinally:\n    bump()",
+            "n = 1  (after unwinding)",
+            None,
+        ),
+        ("n = 0\ndef f(): 1 / n\nf()", "n = 0", "unwinding"),
+        *(
+            (
+                "rows = []\ndef first(items): items[0]\ntry:\n    first(rows)\n"
+                f"except Exception as e:\n    kept = e\nrows.append(1)\nraise {raised}",
+                "items = [1]  (after unwinding)",
+                None,
+            )
+            for raised in ("kept", "OSError from kept", "ExceptionGroup('g', [kept])")
+        ),
+        (
+            "class Run:\n    failed = assertions = 0\n"
+            "    def rate(self): 1 / (self.failed + self.assertions)\nRun().rate()",
+            "self.failed = 0, self.assertions = 0",
+            None,
+        ),
+        (
             "class Safe:\n    def open(self):\n        self.__code = None\n        self.__code + 1\n"
             "Safe().open()",
             "self.__code = None",
@@ -116,6 +142,17 @@ def test_statements(formatted, body, shown, not_shown):
     text = formatted("def run():\n" + "".join(f"    {line}\n" for line in body.splitlines()))
     assert shown in text
     assert not_shown is None or not_shown not in text
+
+
+def test_a_class_goes_by_its_present_name(module):
+    subject = module("class Missing(Exception): pass\ndef run(error): raise error from 1 / error")
+    for name in ("Missing", "Conflict"):
+        subject.Missing.__name__ = subject.Missing.__qualname__ = name
+        assert (
+            f"error = {name}()"
+            in Backtrace.from_exception(caught(subject.run, subject.Missing())).format()
+        )
+        assert f"(subject.{name})" in Backtrace.from_exception(subject.Missing()).format()
 
 
 def random_expression(chance, depth):

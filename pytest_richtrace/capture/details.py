@@ -95,7 +95,7 @@ class Annotator:
             (self.texts if focus else self.verbose_texts).append(text)
             values.append(make(Value, (one_line(read.text[: limits.VALUE]), text, verbose_text)))
             if id(type(value)) in objects.SCALARS:
-                changeable |= read.kind != "local"
+                changeable |= read.kind != "local" or read.operand in site.owner.shared_names
             else:
                 changeable |= text != f"<{objects.name_of(type(value))}>"
         return tuple(values), changeable

@@ -94,19 +94,23 @@ class FrameRecorder:
         return keep_ends(entries, room)
 
     def _unwound_to(self, entries: Sequence[Entry | Gap], every: Sequence[Entry | Gap]) -> int:
-        """Return the index of the outermost frame that cleaned up as the exception left it."""
+        """Return the index of the outermost frame that ran code after the exception came."""
         last = -1
         for index, entry in enumerate(entries):
             if type(entry) is not Gap:
-                if entry[0].has_handlers and entry[0].cleans_up:
-                    last = index
                 if index and entry[0].event == "raise":  # caught, kept, raised again
-                    self.note_catcher(entries[index - 1])
+                    self.note_catcher(catcher := entries[index - 1])
+                    last = index - 1 if self._ran_since(catcher) else last
+                if entry[0].has_handlers and self._ran_since(entry):
+                    last = index
         if entries[-1] is not every[-1]:  # there may be a decorator, such as `@patch`
             outer = takewhile(lambda entry: entry is not entries[-1], reversed(every))
-            if any(type(entry) is not Gap and entry[0].cleans_up for entry in outer):
+            if any(map(self._ran_since, outer)):
                 return len(entries)
         return last
+
+    def _ran_since(self, entry: Entry | Gap) -> bool:
+        return type(entry) is not Gap and (id(entry[1]) in self._ran_on or entry[0].cleans_up)
 
     def plain(self, entry: Entry, *, reraised: bool = False) -> Frame:
         """Return an entry's record without annotations."""
@@ -150,7 +154,6 @@ class FrameRecorder:
             return self._annotator.brief(site, None, unwound=False)
         if raised and not unwound and record.origin != "project":
             unwound = bool(site.statement and site.statement.cleans_up)
-        unwound = unwound or id(entry[1]) in self._ran_on
         if self._style == "ruby":
             scope = scope or self.scope(entry, raised=raised)
             return self._annotator.brief(site, scope, unwound=unwound)

@@ -21,7 +21,6 @@ class Described(str):
     """Text of our own making: already bounded and escaped."""
 
 
-@objects.per_class
 def type_name(cls: type) -> str:
     module, name = objects.module_of(cls), objects.qualname_of(cls)
     return one_line((name if module in ("", "builtins", "__main__") else f"{module}.{name}")[:300])

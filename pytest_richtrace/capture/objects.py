@@ -127,7 +127,6 @@ def per_class(compute: Callable[[type], T]) -> Callable[[type], T]:
     return look_up
 
 
-@per_class
 def printable_name(cls: type) -> str:
     return one_line(name_of(cls)[:100])
 

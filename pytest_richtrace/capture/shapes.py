@@ -25,7 +25,7 @@ _KNOWN_REPRS: list[tuple[str, type, list[type]]] = [
     ("wrapper", object, [collections.UserDict, collections.UserList, collections.ChainMap]),
     ("wrapper", object, [type(vars(object))]),
     ("fields", object, [object, SimpleNamespace]),
-    ("exception", object, [BaseException]),
+    ("exception", object, [BaseException, BaseExceptionGroup]),
 ]
 _BY_REPR_OWNER = {
     id(owner): (kind, base) for kind, base, owners in _KNOWN_REPRS for owner in owners

@@ -31,6 +31,11 @@ class Code:
         self.sites: dict[int, Site] = {}
 
     @once
+    def shared_names(self) -> tuple[str, ...]:
+        """The variables that other functions can rebind."""
+        return self.code.co_cellvars + self.code.co_freevars
+
+    @once
     def file(self) -> files.File:
         return files.locate(self.code, self.module)
 

@@ -140,9 +140,7 @@ class Statement:
         )
         kept = {read.text: read for read in found if read and not _is_within(read, changed)}
         return tuple(
-            read
-            for text, read in kept.items()
-            if not (read.is_literal or text.startswith(("self.assert", "self.fail")))  # unittest's
+            read for text, read in kept.items() if not (read.is_literal or _is_unittest_check(text))
         )
 
     @once
@@ -293,6 +291,10 @@ class Statement:
         if type(failing) is ast.Subscript:
             return as_read(failing.value, self._code)
         return self.callee and self.callee.base
+
+
+def _is_unittest_check(text: str) -> bool:
+    return text == "self.fail" or (text.startswith("self.assert") and not text[11:12].islower())
 
 
 def _is_within(read: Read | None, texts: tuple[str, ...]) -> bool:

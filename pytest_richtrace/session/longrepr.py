@@ -40,6 +40,9 @@ class Output:
         self.view, self.message_only = view, message_only
         self._latest: tuple[Trace | None, View, str] = None, view, ""
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Output, (self.view, self.message_only)  # without some other test's report
+
     def format(self, trace: Trace, view: View) -> str:
         latest = self._latest  # a shared fixture's failure is one trace for all its tests
         if latest[0] is not trace or latest[1] != view:
@@ -106,6 +109,11 @@ class Failure(ExceptionChainRepr):
         assert trace.exception
         self._trace, self._error, self._output = trace, trace.exception, output
         self._given_crash, self.sections = crash, []
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Build the fields first, so that a shallow copy shares them."""
+        fields = {name: getattr(self, name) for name in ("reprcrash", "reprtraceback", "chain")}
+        return vars(self) | fields
 
     @once
     def _crash(self) -> tuple[ReprFileLocation, str]:
