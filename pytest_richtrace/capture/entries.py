@@ -1,7 +1,6 @@
 """Walk a traceback or a stack."""
 
 from collections.abc import Iterable, Sequence
-from operator import attrgetter
 from types import CodeType, FrameType, TracebackType
 from typing import Any
 
@@ -15,7 +14,6 @@ from pytest_richtrace.model.records import Gap
 Entry = tuple[Site, FrameType, tuple[str, ...]]
 Opened = tuple[Site, FrameType, dict[str, Any]]  # with its variables
 
-_place = attrgetter("tb_lasti", "tb_frame.f_code")
 _runner_codes: dict[int, CodeType] = {}
 
 
@@ -52,9 +50,11 @@ def folded_traceback(error: BaseException, links: Sequence[TracebackType]) -> Se
     if len(links) <= limits.FRAMES:
         return from_traceback(error, links)
     links = links[::-1]
+    # The instruction's address, near enough: a code object contains its bytecode.
+    places = [id(link.tb_frame.f_code) + link.tb_lasti for link in links]
     return [
         each if type(each) is Gap else from_traceback(error, [each])[0]
-        for each in fold_recursion(links, list(map(_place, links)))
+        for each in fold_recursion(links, places)
     ]
 
 

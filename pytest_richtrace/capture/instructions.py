@@ -1,5 +1,6 @@
 """What an instruction was doing, and where in the source."""
 
+import dis
 from functools import cache
 from inspect import CO_ASYNC_GENERATOR, CO_COROUTINE
 from itertools import islice
@@ -9,6 +10,7 @@ from types import CodeType
 from pytest_richtrace.model.records import Span
 
 _CACHE = opmap["CACHE"]
+_WITH_EXCEPT_START = bytes([opmap["WITH_EXCEPT_START"]])
 # By the start of an instruction's name, which has outlasted its variants.
 _EVENTS = {
     "CALL_INTRINSIC": "operation",
@@ -71,6 +73,15 @@ def _skip_caches(bytecode: bytes, offset: int) -> int:
     while offset and bytecode[offset] == _CACHE:
         offset -= 2
     return offset
+
+
+def first_handler(code: CodeType, lasti: int) -> str | None:
+    """Return what an exception from this instruction meets first: `with`, `other` or nothing."""
+    for entry in dis.Bytecode(code).exception_entries:  # type: ignore[attr-defined]
+        if entry.start <= lasti < entry.end:
+            second = code.co_code[entry.target + 2 : entry.target + 3]
+            return "with" if second == _WITH_EXCEPT_START else "other"
+    return None
 
 
 def twins_before(code: CodeType, lasti: int) -> int:

@@ -6,7 +6,7 @@ from typing import Any
 
 from pytest_richtrace.capture import files
 from pytest_richtrace.capture.excerpts import Excerpt, excerpt
-from pytest_richtrace.capture.instructions import Instruction, instruction_at
+from pytest_richtrace.capture.instructions import Instruction, first_handler, instruction_at
 from pytest_richtrace.capture.labels import name_code
 from pytest_richtrace.capture.source import Source
 from pytest_richtrace.capture.statements import Statement
@@ -126,6 +126,9 @@ class Site:
             return False
         if self.origin != "project":
             return self.owner.module.name == "unittest.mock"  # `@patch` undoes its work
+        handler = first_handler(self.owner.code, self.lasti)  # mostly saves parsing
+        if handler != "other":
+            return handler == "with"
         return bool(self.statement and self.statement.cleans_up)
 
     @once
