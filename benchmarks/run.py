@@ -99,7 +99,8 @@ def times(ratios):
 
 
 def failing(bench):
-    header("Suite", "Floor", "ruby", "verbose", "pytest", "`--tb=native`")
+    stock = ("pytest", "`--tb=native`") if bench.with_pytest else ()
+    header("Suite", "Floor", "ruby", "verbose", *stock)
     _failing(bench, distinct=False, with_pytest=bench.with_pytest)
 
 
