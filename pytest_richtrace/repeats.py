@@ -5,7 +5,7 @@ from collections.abc import Hashable, Iterator, Sequence
 
 from pytest_richtrace.format import beside_lines
 from pytest_richtrace.model.records import Error, Frame, Gap, Trace, each_error, own_frames
-from pytest_richtrace.render.pieces import gap_text, place
+from pytest_richtrace.render.pieces import AFTER_UNWINDING, gap_text, place
 from pytest_richtrace.render.view import ACCENT, BOLD, View
 
 _FIRST_TESTS = 3
@@ -60,6 +60,8 @@ def _facts(trace: Trace, view: View) -> Iterator[tuple[Hashable, str]]:
                 for variable in detail.variables:
                     if not variable.same_as:
                         yield (number, level), f"{variable.name} = {variable.text}"
+                if detail.values_unwound or (detail.variables_unwound and detail.variables):
+                    yield (number, level, "unwound"), f"values {AFTER_UNWINDING}"
     if beside := beside_lines(trace, view._replace(colour=False)):
         yield "beside", "\n".join(beside[1:])
 

@@ -89,6 +89,8 @@ reordered.move_to_end("a")
         pathlib.PurePosixPath("/a"),
         uuid.UUID(int=1),
         Colour.RED,
+        enum.Enum("Size", {"LARGE": "l"}, type=str).LARGE,
+        pydantic.create_model("Open", __config__={"extra": "allow"}, n=(int, 1))(other=2),
         Pair(1, 2),
         ValueError("boom", 2),
         ExceptionGroup("both", [ValueError(1), KeyError(2)]),

@@ -100,3 +100,15 @@ def test_the_same_text_under_xdist(project, style, colour):
     serial, spread = project.run(*arguments, source=HELPER), project.run(*arguments, "-n", "2")
     assert spread.reports == serial.reports
     assert ("\x1b[" in spread.reports) == (colour == "yes")
+
+
+def test_a_folded_test_keeps_its_warning_about_unwinding(project):
+    source = """
+        def rate(counts): 1 / counts["n"]
+        def test_plain(): rate({"n": 0})
+        def test_cleaned():
+            counts = {"n": 0}
+            try: rate(counts)
+            finally: counts.update(n=7)
+    """
+    assert "counts['n'] = 7, values after unwinding" in project.run(source=source).reports

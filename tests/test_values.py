@@ -38,7 +38,7 @@ def values(text):
         (
             "x, xs = 99, (1, 0)",
             "[1 / x for x in xs]",
-            "x = 0" if sys.version_info < (3, 12) else "",
+            "x = 0" if sys.version_info < (3, 12) else "xs = (1, 0)",
         ),
         ("x, xs = 99, (1, 2)", "[x for x in xs] + None", "xs = (1, 2)"),
         ("x = 1", "x + (x := None)", ""),
@@ -124,6 +124,25 @@ def test_values_are_looked_up_never_computed(formatted, setup, expression, expec
             )
             for raised in ("kept", "OSError from kept", "ExceptionGroup('g', [kept])")
         ),
+        ("rows = ['a']\nfor rows, other in rows: pass", "in rows", "rows = "),
+        (
+            "import contextlib\nfile = 'first'\nwith contextlib.closing(file):\n    file = 'other'",
+            "closing(file)",
+            "file = ",
+        ),
+        (
+            "import contextlib\nmode = [1]\n@contextlib.contextmanager\ndef off():\n    mode[0] = 0\n"
+            "    try: yield\n    finally: mode[0] = 1\n@off()\ndef f(): 1 / mode[0]\nf()",
+            "mode[0] = 1  (after unwinding)",
+            None,
+        ),
+        (
+            "import concurrent.futures as futures\nn = [0]\nwith futures.ThreadPoolExecutor() as pool:\n"
+            "    future = pool.submit(lambda: 1 / n[0])\nn[0] = 2\nfuture.result()",
+            "n[0] = 2  (after unwinding)",
+            None,
+        ),
+        ("d = {'colour': 1}\nd.update(map({}.__getitem__, ['color']))", "KeyError", "Did you"),
         (
             "class Run:\n    failed = assertions = 0\n"
             "    def rate(self): 1 / (self.failed + self.assertions)\nRun().rate()",
@@ -142,6 +161,45 @@ def test_statements(formatted, body, shown, not_shown):
     text = formatted("def run():\n" + "".join(f"    {line}\n" for line in body.splitlines()))
     assert shown in text
     assert not_shown is None or not_shown not in text
+
+
+CLEANED_UP = """
+    import pytest, unittest
+    from unittest import mock
+    LIMIT = 5
+    class Case(unittest.TestCase):
+        def setUp(self):
+            self.rows = [1, 2]
+            self.enterContext(mock.patch(f"{__name__}.LIMIT", 0))
+        def tearDown(self): self.rows.clear()
+        def test_error(self): len(self.rows) / LIMIT
+        def test_failure(self): self.assertEqual(len(self.rows), 3)
+        def test_edited(self): len(self.rows) / LIMIT
+    @pytest.fixture
+    def limited(monkeypatch):
+        monkeypatch.setattr(f"{__name__}.LIMIT", 0)
+        yield
+        1 / LIMIT
+    def test_teardown(limited): pass
+"""
+
+
+def test_values_are_read_before_unittest_cleans_up_or_else_flagged(project):
+    conftest = """
+        import pytest
+        @pytest.hookimpl(wrapper=True)
+        def pytest_runtest_makereport(item, call):
+            if item.name == "test_edited" and call.when == "call":
+                item._excinfo[0].value.args = ("edited",)
+            return (yield)
+    """
+    project.write("conftest.py", conftest)
+    result = project.run("--trace-repeats=show", source=CLEANED_UP)
+    assert result.report("Case.test_error").endswith("self.rows = [1, 2], LIMIT = 0")
+    assert result.report("Case.test_failure").endswith("self.rows = [1, 2]")
+    assert "edited (ZeroDivisionError)" in result.report("Case.test_edited")
+    assert result.report("Case.test_edited").endswith("LIMIT = 5  (after unwinding)")
+    assert result.report("test_teardown").endswith("LIMIT = 5  (after unwinding)")
 
 
 def test_a_class_goes_by_its_present_name(module):

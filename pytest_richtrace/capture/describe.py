@@ -270,6 +270,9 @@ class Describer:
         else:
             state = objects.stored(value)
             pairs = [(name, state.get(name, MISSING)) for name in shape.fields]
+            pairs += islice(
+                objects.as_dict(state.get("__pydantic_extra__")).items(), limits.SEARCH_KEYS
+            )
         public = [
             (name, item)
             for name, item in pairs

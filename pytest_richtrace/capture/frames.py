@@ -95,12 +95,15 @@ class FrameRecorder:
 
     def _unwound_to(self, entries: Sequence[Entry | Gap], every: Sequence[Entry | Gap]) -> int:
         """Return the index of the outermost frame that ran code after the exception came."""
+        if self._test.cleaned_up:
+            return len(entries)
         last = -1
         for index, entry in enumerate(entries):
             if type(entry) is not Gap:
                 if index and entry[0].event == "raise":  # caught, kept, raised again
                     self.note_catcher(catcher := entries[index - 1])
-                    last = index - 1 if self._ran_since(catcher) else last
+                    if self._ran_since(catcher) or catcher[1] is not entry[1]:
+                        last = index - 1
                 if entry[0].has_handlers and self._ran_since(entry):
                     last = index
         if entries[-1] is not every[-1]:  # there may be a decorator, such as `@patch`

@@ -42,6 +42,8 @@ def instruction_at(code: CodeType, lasti: int) -> Instruction:
         return "", None, None, None
     lasti = _skip_caches(bytecode, lasti)
     earlier = _skip_caches(bytecode, max(lasti - 2, 0))
+    if opname[bytecode[earlier]] == "PRECALL":  # on 3.11, either of the two may make the call
+        earlier = _skip_caches(bytecode, earlier - 2)
     before, *rest = islice(code.co_positions(), earlier // 2, lasti // 2 + 1)
     position = rest[-1] if rest else before
     name, previous = opname[bytecode[lasti]], opname[bytecode[earlier]]
@@ -49,7 +51,7 @@ def instruction_at(code: CodeType, lasti: int) -> Instruction:
     event = _event(name)
     if name == "CALL" and previous == "LOAD_SPECIAL":
         event = "with"
-    elif name == "CALL" and previous.startswith("LOAD_CO") and before == position:
+    elif name in ("CALL", "PRECALL") and previous.startswith("LOAD_CO") and before == position:
         event = "with-exit"  # `__exit__(None, None, None)`, which no expression of the source calls
     elif name == "RESUME" and not previous.startswith("YIELD"):
         event = "operation"  # the function is only starting

@@ -2,7 +2,7 @@
 
 import collections
 import sys
-from types import ModuleType, SimpleNamespace
+from types import FunctionType, ModuleType, SimpleNamespace
 from typing import Any
 
 from pytest_richtrace.capture import objects
@@ -79,7 +79,8 @@ def shape_of(cls: type) -> Shape:
         if owner is object and objects.definer(cls, "__attrs_attrs__"):
             return Shape("opaque")  # attrs was told `repr=False`
         return Shape(kind, owner if kind == "standard" else base)
-    if package_of(owner) == "enum":
+    method = class_attribute(cls, "__repr__")  # `enum` copies its own into a `(str, Enum)`
+    if type(method) is FunctionType and method.__globals__.get("__name__") == "enum":
         return Shape("enum")
     if package_of(owner) in _STANDARD and (
         objects.is_native(owner) or package_of(cls) in _STANDARD
@@ -95,7 +96,7 @@ def _generated_fields(cls: type, owner: type) -> tuple[str, ...] | None:
     """Return the fields that a generated `__repr__` shows; None for a hand-written one."""
     scope = objects.namespace(owner)
     method = scope["__repr__"]
-    if type(method) is not type(shape_of):
+    if type(method) is not FunctionType:
         return None
     wrapped = method.__dict__.get("__wrapped__")
     file = (wrapped if type(wrapped) is type(method) else method).__code__.co_filename

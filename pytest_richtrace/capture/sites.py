@@ -124,9 +124,13 @@ class Site:
         """Tell whether a `with`, `except` or `finally` here runs as an exception leaves."""
         if not self.has_handlers:
             return False
+        code = self.owner.code
         if self.origin != "project":
-            return self.owner.module.name == "unittest.mock"  # `@patch` undoes its work
-        handler = first_handler(self.owner.code, self.lasti)  # mostly saves parsing
+            # Of a library's frames, a decorator's wrapper is the one that undoes a test's settings.
+            wraps = self.origin == "library" and "<locals>" in code.co_qualname
+            patches = self.owner.module.name == "unittest.mock"
+            return patches or (wraps and first_handler(code, self.lasti) == "with")
+        handler = first_handler(code, self.lasti)  # mostly saves parsing
         if handler != "other":
             return handler == "with"
         return bool(self.statement and self.statement.cleans_up)

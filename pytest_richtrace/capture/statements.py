@@ -127,6 +127,8 @@ class Statement:
                 parts = [part for part in parts if type(part) is not ast.Name]
         elif self._opname.startswith(("LOAD_", "BINARY_")) and self._event != "with":
             parts = children(failing)
+        # The variables of an inlined comprehension are gone, but not what it went through.
+        parts = [*parts, *(node.generators[0].iter for node in self._inlined[:1])]
         found += [read for part in parts for read in reads_in(part, code)]
         # In `stack[-1] / stack.pop()`, what was read is no longer there.
         changed = tuple(
@@ -153,12 +155,7 @@ class Statement:
     @once
     def shadowed(self) -> frozenset[str]:
         """Names for which the frame no longer holds what the expression saw."""
-        names = {
-            name
-            for node in self._path
-            if isinstance(node, _INLINED)
-            for name in comprehension_variables(node)
-        }
+        names = {name for node in self._inlined for name in comprehension_variables(node)}
         if names and not self.function and self._code.co_name[0] != "<":
             names.update(self._code.co_names)  # a comprehension cannot see its class's names
         if self._has_walrus:
@@ -166,10 +163,15 @@ class Statement:
             parts = self._head() if failing is self.node else [failing]
             inner = (node for part in parts for node in ast.walk(part))
             names.update(node.target.id for node in inner if type(node) is ast.NamedExpr)
-        if not (names or self._tries()):
-            return frozenset()
-        cleanup = [part for node in self._tries() for part in self._cleanup(node)]
-        return self._spelt(names) | self.bound_in(cleanup)
+        later = [part for node in self._tries() for part in self._cleanup(node)]
+        after_body = self._event in ("with-exit", "unpack") or self._opname == "FOR_ITER"
+        if after_body and isinstance(self.node, _WITH + _FOR):
+            later.append(self.node)
+        return self._spelt(names) | self.bound_in(later) if names or later else frozenset()
+
+    @property
+    def _inlined(self) -> list[Any]:
+        return [node for node in self._path if isinstance(node, _INLINED)]
 
     @once
     def shadowed_once_caught(self) -> frozenset[str]:
@@ -286,11 +288,11 @@ class Statement:
 
     @property
     def container(self) -> Read | None:
-        """What was subscripted, or whose method was called."""
+        """What was subscripted, or asked to `pop` a key."""
         failing = self._path[-1]
         if type(failing) is ast.Subscript:
             return as_read(failing.value, self._code)
-        return self.callee and self.callee.base
+        return self.callee.base if self.callee and self.callee.operand == "pop" else None
 
 
 def _is_unittest_check(text: str) -> bool:

@@ -21,6 +21,8 @@ class Settings(NamedTuple):
 class RunningTest:
     """What capture needs to know of the test in progress."""
 
+    cleaned_up = False  # whether its teardown has run since the exception was raised
+
     def __init__(
         self,
         kinds: Mapping[int, str] | None = None,  # id of a code object: "test" or "fixture"

@@ -100,6 +100,11 @@ class Hooks:
             # pytest would take the repr of every argument on the way, perhaps the one that hung.
             raise interrupt.with_traceback(None) from None
 
+    def _add_unittest_failure(self, item: Any, name: str, *arguments: Any) -> None:
+        getattr(type(item), name)(item, *arguments)
+        with real_builtins():
+            self.reporter().record_early(item)
+
     def watch_threads(self) -> None:
         previous = threading.excepthook
         if previous is self._thread_hook:
@@ -130,11 +135,16 @@ class Hooks:
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_runtest_protocol(self, item: pytest.Item) -> Generator[None, object, object]:
         self._item = item
-        vars(item)["_repr_failure_py"] = partial(self._represent, item)
+        shadows = {"_repr_failure_py": partial(self._represent, item)}
+        if hasattr(item, "addFailure"):  # unittest runs `tearDown` before pytest asks for a report
+            for name in ("addFailure", "addError"):
+                shadows[name] = partial(self._add_unittest_failure, item, name)
+        vars(item).update(shadows)
         try:
             return (yield)
         finally:
-            vars(item).pop("_repr_failure_py", None)
+            for name in shadows:
+                vars(item).pop(name, None)
             self._item = None
             self._beside.clear()
 

@@ -38,6 +38,15 @@ def _definitions(item: Any) -> list[Any]:
     return found
 
 
+def is_unittest(item: Any) -> bool:
+    return hasattr(type(item), "addFailure")
+
+
+def is_torn_down(item: Any) -> bool:
+    stack = getattr(getattr(item.session, "_setupstate", None), "stack", None)
+    return isinstance(item, pytest.Item) and stack is not None and item not in stack
+
+
 def until_fixture_drops(item: Any, error: BaseException, then: Callable[[], object]) -> bool:
     """If a shared fixture has cached this error, arrange to call `then` when it is torn down."""
     for definition in _definitions(item):
