@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 else:
     verbose = Later("pytest_richtrace.render.verbose")
 
+_CUT_NOTICE = 60  # bytes
 _RELATIONS = {"cause": "caused by:", "context": "while handling:"}
 
 
@@ -136,9 +137,9 @@ def _within_limit(lines: list[str]) -> list[str]:
     if sum(map(len, lines)) < limits.REPORT // 5:
         return lines
     sizes = [len(line.encode()) + 1 for line in lines]
-    excess = sum(sizes) - limits.REPORT
-    if excess <= 0:
+    if sum(sizes) <= limits.REPORT:
         return lines
+    excess = sum(sizes) - limits.REPORT + _CUT_NOTICE
     start, size = 0, 0
     while size + sizes[start] < limits.REPORT * 3 // 4 or not start:
         size, start = size + sizes[start], start + 1

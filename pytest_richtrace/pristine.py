@@ -57,36 +57,52 @@ START_FOLDER = _current_folder()
 
 _FINDERS: list[Any] = [BuiltinImporter, FrozenImporter, PathFinder]
 _PATH = [folder for folder in sys.path if (folder + os.sep).startswith(real.stdlib)]
-_LIVE_BUILTINS = vars(builtins)
-_BUILTINS = {name: value for name, value in _LIVE_BUILTINS.items() if name != "_"}
 _OURS = ("pytest_richtrace", "pygments")
 _modules: dict[str, Any] = {}
 
 
-class _Restored:
-    """Puts back the patched entries of a dict for the length of a block. It calls no built-in."""
+_Saved = list[tuple[dict[str, Any], dict[str, Any]]]  # live dicts, each with its original entries
 
-    def __init__(self, live: dict[str, Any], original: dict[str, Any]) -> None:
-        self._live, self._original = live, original
-        self._patches: dict[str, Any] = {}
+
+def _saved(modules: str) -> _Saved:
+    scopes = [vars(sys.modules[name]) for name in modules.split() if name in sys.modules]
+    saved = [(scope, scope.copy()) for scope in scopes]
+    for _, original in saved:
+        original.pop("_", None)  # gettext's, or the prompt's
+    return saved
+
+
+_CALLED = _saved("builtins functools re")
+# A mock that one of our modules took from these would stay for good.
+_IMPORTED_FROM = _saved("ast collections inspect itertools json operator types typing")
+
+
+class _Restored:
+    """Puts back the patched entries of dicts for the length of a block. It calls no built-in."""
+
+    def __init__(self, saved: _Saved) -> None:
+        self._saved = saved
+        self._patches: _Saved = []
 
     def __enter__(self) -> None:
-        live, original = self._live, self._original
-        if live != original and not original.items() <= live.items():
-            changed = {
-                name: value
-                for name, value in original.copy().items()
-                if live.get(name) is not value
-            }
-            self._patches = {name: live[name] for name in changed if name in live}
-            live.update(changed)
+        for live, original in self._saved:
+            if live != original and not original.items() <= live.items():
+                changed = {
+                    name: value
+                    for name, value in original.copy().items()
+                    if live.get(name) is not value
+                }
+                self._patches.append((live, {name: live[name] for name in changed if name in live}))
+                live.update(changed)
 
     def __exit__(self, *exception: object) -> None:
-        self._live.update(self._patches)
+        for live, patches in self._patches:
+            live.update(patches)
 
 
-def real_builtins() -> _Restored:
-    return _Restored(_LIVE_BUILTINS, _BUILTINS)
+def unpatched() -> _Restored:
+    """Return a block in which the built-ins, `functools` and `re` are the real ones."""
+    return _Restored(_CALLED)
 
 
 class PlainImports:
@@ -96,9 +112,8 @@ class PlainImports:
     """
 
     def __enter__(self) -> None:
-        self._restored = real_builtins(), _Restored(sys.modules, _modules)
-        for restored in self._restored:
-            restored.__enter__()
+        self._restored = _Restored([*_CALLED, *_IMPORTED_FROM, (sys.modules, _modules)])
+        self._restored.__enter__()
         # Changed in place, so that nothing is lost if another thread changes them too.
         self._finders, self._path, self._count = sys.meta_path, sys.path, len(sys.modules)
         self._added = [folder for folder in _PATH if folder not in sys.path]
@@ -117,8 +132,7 @@ class PlainImports:
             self._finders.remove(finder)
         for folder in self._added:
             self._path.remove(folder)
-        for restored in self._restored:
-            restored.__exit__()
+        self._restored.__exit__()
 
 
 def _remember(modules: list[tuple[str, Any]]) -> None:

@@ -214,6 +214,43 @@ def test_last_resort(project, target, message):
     assert result.counts == {"failed": 1, "passed": 1}
 
 
+@pytest.mark.parametrize("arguments", [(), ("-n", "1"), ("-l", "--trace-json=out.jsonl")], ids=str)
+@pytest.mark.parametrize("before", ["pass", "assert 0"])
+def test_a_test_that_uses_up_the_file_handles(project, arguments, before):
+    source = f"""
+        import os, resource, pytest
+        @pytest.fixture
+        def files():
+            resource.setrlimit(resource.RLIMIT_NOFILE, (200, 200))
+            yield (opened := [])
+            for file in opened: file.close()
+        def test_before(): {before}
+        def test_leak(files):
+            password = "-".join(["made", "up", "41"])
+            try:
+                while True: files.append(open(os.devnull))
+            except OSError: raise KeyError(password) from None
+        def test_later(): 1 / 0
+    """
+    result = project.run(*arguments, source=source, may_fault=True)
+    assert result.counts["failed"] == 2 + (before != "pass")
+    assert all(part in result.report("test_leak") for part in ("KeyError", "Too many open files"))
+    assert "made-up-41" not in result.out
+    assert "1 / 0" in result.report("test_later")
+
+
+def test_an_import_is_not_cut_short(project):
+    project.write("slow/__init__.py", "from . import part\nimport time\ntime.sleep(0.5)")
+    project.write("slow/part.py", "VALUE = 1")
+    source = """
+        class Lazy(Exception):
+            def __str__(self): return __import__("slow").__name__
+        def test_first(): raise Lazy
+        def test_later(): assert __import__("slow").part.VALUE
+    """
+    assert project.run(source=source).counts == {"failed": 1, "passed": 1}
+
+
 @pytest.mark.parametrize("workers", [(), ("-n", "1")], ids=str)
 def test_broken_formatting_costs_no_report(project, workers):
     project.write(

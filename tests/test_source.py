@@ -131,6 +131,10 @@ PATCHES = {
     "version": "monkeypatch.setattr(sys, 'version_info', (3, 11, 0))",
     "builtins": "for name in ('range', 'vars', 'min', 'sum', 'abs'): "
     "monkeypatch.setattr(builtins, name, mock.MagicMock())",
+    "re": "for name in ('sub', 'search', 'finditer', 'fullmatch'): "
+    "monkeypatch.setattr(f're.{name}', mock.MagicMock())",
+    "helpers": "for name in ('collections.namedtuple', 'functools.lru_cache', 'functools.cache', "
+    "'json.JSONEncoder', 'itertools.chain'): monkeypatch.setattr(name, mock.MagicMock())",
     "modules": "for name in ('json', 'ast', 'tokenize', 'difflib'): monkeypatch.setitem(sys.modules, name, None)",
     "pyfakefs": "request.getfixturevalue('fs')",
     "freezegun": "clock = __import__('freezegun').freeze_time('2001-01-01'); clock.start(); "

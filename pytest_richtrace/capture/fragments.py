@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from functools import lru_cache
+from itertools import accumulate, takewhile
 from urllib.parse import quote, quote_plus, unquote
 
 from pytest_richtrace.capture.patterns import Match
@@ -12,6 +13,7 @@ from pytest_richtrace.model.text import escape
 
 _LONG_RUN = 16  # this much of a secret is masked anywhere
 _BLOCK = _LONG_RUN // 2
+_FEW_BLOCKS = 200  # up to this many, asking the text for each is quicker than stepping through it
 _AT_CUT = 4  # this much of its start or end is masked beside a cut
 _INSIDE = 8  # and this much of its middle
 _CUTS = (
@@ -21,43 +23,90 @@ _CUTS = (
 
 def find_copies(text: str, secrets: tuple[str, ...]) -> list[Match]:
     """Return where each spelling of a secret stands in the text, whole or in part."""
-    spellings = _all_spellings(secrets)
-    if not spellings:
+    hunt = _hunt_for(secrets)
+    if not hunt.spellings:
         return []
     whole = [
         (start, end, secret)
-        for spelling, secret in spellings
+        for spelling, secret in hunt.spellings
         if spelling in text
         for start, end in _whole(text, spelling)
     ]
-    cuts = []
+    pieces = hunt.long_runs(text)
     if "..." in text or "…" in text or "Skipping" in text:
         cuts = [cut.span(cut.lastindex or 0) for cut in re.finditer(_CUTS, text, re.MULTILINE)]
         if "identical trailing" in text:
             cuts += [(line.end(), len(text)) for line in re.finditer(r"(?m)^ *[-+] .*", text)]
-    spellings = spellings[: limits.SECRETS_IN_PIECES]
-    parts = [
-        (start, end, secret)
-        for spelling, secret in spellings
-        if len(spelling) > _LONG_RUN and any(map(text.__contains__, _blocks(spelling)))
-        for start, end in _long_runs(text, spelling)
-    ]
-    everything = "\0".join(spelling for spelling, _ in spellings) if cuts else ""
-    for cut in cuts:
-        for edge in (text[max(cut[0] - _AT_CUT, 0) : cut[0]], text[cut[1] : cut[1] + _AT_CUT]):
-            if len(edge) == _AT_CUT and edge in everything:
-                parts += [
-                    (start, end, secret)
-                    for spelling, secret in spellings
-                    if edge in spelling
-                    for start, end in _beside(text, spelling, *cut)
-                ]
-    return whole + parts
+        pieces += [piece for cut in cuts for piece in hunt.beside(text, *cut)]
+    return whole + [(start, end, hunt.owner(text[start:end])) for start, end in pieces]
 
 
-@lru_cache(16)
-def _all_spellings(secrets: tuple[str, ...]) -> list[tuple[str, str]]:
-    return [pair for secret in secrets for pair in _spellings(secret)]
+class _Hunt:
+    """Looks for pieces of all the secrets at once, as there may be hundreds of similar ones."""
+
+    def __init__(self, secrets: tuple[str, ...]) -> None:
+        self.spellings = [pair for secret in secrets for pair in _spellings(secret)]
+        sizes = accumulate(len(spelling) for spelling, _ in self.spellings)
+        self._hunted = self.spellings[: sum(size <= limits.SECRETS_IN_PIECES for size in sizes)]
+        self._joined = "\n".join(["", *(spelling for spelling, _ in self._hunted), ""])
+        # A long run holds one of a spelling's aligned blocks. Each is kept with its surroundings.
+        around: dict[str, set[str]] = {}
+        for spelling in (each for each, _ in self._hunted if len(each) > _LONG_RUN):
+            for at in range(0, len(spelling) - _BLOCK + 1, _BLOCK):
+                context = spelling[max(at - _BLOCK, 0) : at + _LONG_RUN]
+                around.setdefault(spelling[at : at + _BLOCK], set()).add(context)
+        self._around = {block: "\n".join(contexts) for block, contexts in around.items()}
+
+    def owner(self, piece: str) -> str:
+        """Return the secret that a piece is from; if it is made of several, the first one."""
+        holders = (
+            secret
+            for part in (piece, piece[:_LONG_RUN])
+            for spelling, secret in self._hunted
+            if part in spelling
+        )
+        return next(holders)
+
+    def long_runs(self, text: str) -> list[tuple[int, int]]:
+        starts = set()
+        for at, block in self._blocks_in(text):
+            for start in range(max(at - _BLOCK, 0), min(at, len(text) - _LONG_RUN) + 1):
+                window = text[start : start + _LONG_RUN]
+                if start not in starts and _is_in(window, self._around[block]):
+                    starts.add(start)
+        firsts = sorted(start for start in starts if start - 1 not in starts)
+        ends = sorted(start + _LONG_RUN for start in starts if start + 1 not in starts)
+        return list(zip(firsts, ends, strict=True))
+
+    def _blocks_in(self, text: str) -> Iterator[tuple[int, str]]:
+        if len(self._around) > _FEW_BLOCKS or any(map(text.__contains__, self._around)):
+            for at in range(len(text) - _BLOCK + 1):
+                if (block := text[at : at + _BLOCK]) in self._around:
+                    yield at, block
+
+    def beside(self, text: str, start: int, end: int) -> Iterator[tuple[int, int]]:
+        """Yield the pieces of a secret that end where a cut starts, or start where it ends."""
+        sizes = range(_AT_CUT, _LONG_RUN + 1)
+        before = (text[start - size : start] for size in sizes if size <= start)
+        if size := self._longest(before, "\n{}"):
+            yield start - size, start
+        after = (text[end : end + size] for size in sizes if end + size <= len(text))
+        if size := self._longest(after, "{}\n"):
+            yield end, end + size
+
+    def _longest(self, growing: Iterator[str], at_edge: str) -> int:
+        pieces = takewhile(lambda piece: _is_in(piece, self._joined), growing)
+        for piece in reversed(list(pieces)):
+            if len(piece) >= _INSIDE or at_edge.format(piece) in self._joined:
+                return len(piece)
+        return 0
+
+
+_hunt_for = lru_cache(2)(_Hunt)
+
+
+def _is_in(piece: str, lines: str) -> bool:
+    return "\n" not in piece and piece in lines
 
 
 def _spellings(secret: str) -> tuple[tuple[str, str], ...]:
@@ -91,50 +140,3 @@ def _whole(text: str, spelling: str) -> Iterator[tuple[int, int]]:
         ):
             yield start, end
         start = text.find(spelling, end)
-
-
-@lru_cache(256)
-def _blocks(spelling: str) -> list[str]:
-    return [spelling[at : at + _BLOCK] for at in range(0, len(spelling) - _BLOCK + 1, _BLOCK)]
-
-
-def _long_runs(text: str, spelling: str) -> Iterator[tuple[int, int]]:
-    """A long common run holds one of the spelling's aligned blocks; grow each block found."""
-    size = _BLOCK
-    covered: set[int] = set()
-    for index, block in enumerate(_blocks(spelling)):
-        offset, at = index * size, text.find(block)
-        while at >= 0:
-            if at not in covered:
-                start = at - _common(text[max(at - offset, 0) : at][::-1], spelling[:offset][::-1])
-                end = at + _common(text[at : at + len(spelling)], spelling[offset:])
-                if end - start >= _LONG_RUN:
-                    covered.update(range(start, end))
-                    yield start, end
-            at = text.find(block, at + size)
-
-
-def _common(first: str, second: str) -> int:
-    pairs = enumerate(zip(first, second, strict=False))
-    return next((index for index, (a, b) in pairs if a != b), min(len(first), len(second)))
-
-
-def _beside(text: str, spelling: str, start: int, end: int) -> Iterator[tuple[int, int]]:
-    """Yield the pieces of a secret that end where a cut starts, or start where it ends."""
-    size = 0
-    while size < min(start, _LONG_RUN) and text[start - size - 1 : start] in spelling:
-        size += 1
-    if size >= _AT_CUT:
-        sizes = range(size, _AT_CUT - 1, -1)
-        opening = next((n for n in sizes if spelling.startswith(text[start - n : start])), 0)
-        if size := opening or (size if size >= _INSIDE else 0):
-            yield start - size, start
-
-    size = 0
-    while size < min(len(text) - end, _LONG_RUN) and text[end : end + size + 1] in spelling:
-        size += 1
-    if size >= _AT_CUT:
-        sizes = range(size, _AT_CUT - 1, -1)
-        closing = next((n for n in sizes if spelling.endswith(text[end : end + n])), 0)
-        if size := closing or (size if size >= _INSIDE else 0):
-            yield end, end + size

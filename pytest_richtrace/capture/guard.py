@@ -76,6 +76,7 @@ def _call_with_alarm(function: Callable[[Any], Any], argument: object, seconds: 
     """
     tracer = sys.gettrace()
     alarms = 0
+    last_moment = real.monotonic() + limits.IMPORT_SECONDS
 
     def interrupt(_: FrameType, event: str, __: object) -> Any:
         if event == "line":
@@ -88,7 +89,9 @@ def _call_with_alarm(function: Callable[[Any], Any], argument: object, seconds: 
         while frame and frame.f_code is not _attempt.__code__:
             inside.append(frame)
             frame = frame.f_back
-        if frame is None:
+        # An import that is cut short leaves modules half made, for every later test.
+        importing = any("importlib._bootstrap" in each.f_code.co_filename for each in inside)
+        if frame is None or (importing and real.monotonic() < last_moment):
             return
         alarms += 1
         if alarms > 1:

@@ -9,6 +9,7 @@ from pytest_richtrace.capture.search import Search
 from pytest_richtrace.capture.secret_names import levels_for
 from pytest_richtrace.capture.secrets import Secrets
 from pytest_richtrace.model import limits
+from pytest_richtrace.model.faults import describe_fault
 from pytest_richtrace.model.outline import keep_ends
 from pytest_richtrace.model.records import Error, Frame, Gap, Trace
 from pytest_richtrace.model.settings import Settings
@@ -41,10 +42,3 @@ def plain_trace(error: BaseException, settings: Settings, fault: BaseException) 
         message = "<message withheld: it could not be read or masked>"
     record = Error(type_name(type(error)), message, tuple(keep_ends(frames, limits.FRAMES)))
     return Trace(settings.root, record, fault=describe_fault(fault))
-
-
-def describe_fault(fault: BaseException) -> str:
-    """Return one line on our own failure. Its message is left out, as it is not masked."""
-    where = walk(fault.__traceback__)[-1]
-    place = f"{where.tb_frame.f_code.co_name}:{where.tb_lineno}"
-    return f"richtrace itself failed ({type_name(type(fault))} in {place}), so this report is plain"

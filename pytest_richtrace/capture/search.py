@@ -128,7 +128,7 @@ class Search:
                     pairs += holders.entries_of(table, levels)
             self._learn(pairs)
             for text in dict.fromkeys(self._texts):
-                if len(text) >= _SHORTEST_TELLING:
+                if len(text) >= _SHORTEST_TELLING and len(secrets) < limits.SECRETS_IN_VALUES:
                     secrets.find_in(text)
 
     def _walk(self, values: list[Any], *, bulk: bool) -> None:

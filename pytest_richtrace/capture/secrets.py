@@ -47,6 +47,9 @@ class Secrets:
             secret = next(whole, secret)
         return f"\0{self._known.setdefault(secret, len(self._known))}\1"
 
+    def __len__(self) -> int:
+        return len(self._known)
+
     def known(self) -> tuple[str, ...]:
         return tuple(self._known)
 

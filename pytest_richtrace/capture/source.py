@@ -56,7 +56,7 @@ def read_source(path: str, archive: Any = None) -> Source | None:
             return None
         changed = max(status.st_mtime_ns, status.st_ctime_ns)
         return _read(path, archive, changed, status.st_size)
-    except (OSError, ImportError, EOFError, SyntaxError, ValueError, LookupError):
+    except Exception:  # from the system, the file's codec or the archive's decompressor
         return None
 
 

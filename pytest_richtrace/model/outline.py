@@ -30,6 +30,8 @@ def _cycle_at(keys: list[Any], start: int) -> tuple[int, int]:
     for _ in range(window.count(window[0]) - 1):
         period = window.index(window[0], period + 1)
         cycle, end = window[:period], start + period
+        if keys[end : end + period] != cycle:
+            continue
         for stride in (32, 1):
             while keys[end : end + period * stride] == cycle * stride:
                 end += period * stride

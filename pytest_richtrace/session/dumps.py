@@ -6,6 +6,7 @@ from contextlib import suppress
 
 import pytest
 
+from pytest_richtrace.model.faults import describe_fault
 from pytest_richtrace.model.settings import Settings, current
 from pytest_richtrace.pristine import PlainImports, real
 
@@ -21,13 +22,12 @@ class Dumper:
             config.add_cleanup(self._stream.close)
 
     def dump(self, title: str, settings: Settings, test_thread: int) -> None:
-        with PlainImports():
-            from pytest_richtrace.capture.last_resort import describe_fault
-            from pytest_richtrace.capture.recorder import Recorder
-            from pytest_richtrace.capture.snapshot import snapshot
-            from pytest_richtrace.format import format_trace
-            from pytest_richtrace.render.view import view_of
         try:
+            with PlainImports():
+                from pytest_richtrace.capture.recorder import Recorder
+                from pytest_richtrace.capture.snapshot import snapshot
+                from pytest_richtrace.format import format_trace
+                from pytest_richtrace.render.view import view_of
             recorder = Recorder(
                 settings, current.test(), settings.style, natives=True, may_run_code=False
             )

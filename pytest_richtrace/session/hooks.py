@@ -3,13 +3,15 @@
 import os
 import threading
 from collections.abc import Callable, Generator
+from contextlib import AbstractContextManager, nullcontext, suppress
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import pytest
 
+from pytest_richtrace.model.faults import bare_report
 from pytest_richtrace.model.settings import Beside, RunningTest, current
-from pytest_richtrace.pristine import PlainImports, real_builtins
+from pytest_richtrace.pristine import PlainImports, unpatched
 from pytest_richtrace.session import activation
 from pytest_richtrace.session.options import Options, read_options
 
@@ -94,15 +96,19 @@ class Hooks:
 
     def _represent(self, node: Any, excinfo: Any, *arguments: Any, **keywords: Any) -> Any:
         try:
-            with real_builtins():
+            with unpatched():
                 return self.reporter().represent(node, excinfo, arguments, keywords)
         except KeyboardInterrupt as interrupt:
             # pytest would take the repr of every argument on the way, perhaps the one that hung.
             raise interrupt.with_traceback(None) from None
+        except Exception as fault:  # as when the test has left no file handle to import with
+            if self._options.pytest_form:
+                return type(node)._repr_failure_py(node, excinfo, *arguments, **keywords)
+            return bare_report(excinfo.type, excinfo.tb, fault)
 
     def _add_unittest_failure(self, item: Any, name: str, *arguments: Any) -> None:
         getattr(type(item), name)(item, *arguments)
-        with real_builtins():
+        with suppress(Exception), unpatched():  # it is tried again for the report
             self.reporter().record_early(item)
 
     def watch_threads(self) -> None:
@@ -156,7 +162,8 @@ class Hooks:
         finally:
             vars(collector).pop("_repr_failure_py", None)
         if report.failed:
-            self.reporter().take_import_error(collector, report)
+            with suppress(OSError):
+                self.reporter().take_import_error(collector, report)
         return report
 
     @pytest.hookimpl(tryfirst=True)
@@ -166,9 +173,11 @@ class Hooks:
 
     @pytest.hookimpl(wrapper=True)
     def pytest_report_to_serializable(self, report: Any) -> Generator[None, Any, Any]:
-        if not (report.longrepr or any(not text.isascii() for _, text in report.sections)):
-            return (yield)
-        return (yield from self.reporter().pack(report))
+        packing = None
+        if report.longrepr or any(not text.isascii() for _, text in report.sections):
+            with suppress(OSError):
+                packing = self.reporter().pack(report)
+        return (yield from packing) if packing else (yield)
 
     @pytest.hookimpl(wrapper=True)
     def pytest_report_from_serializable(self, data: dict[str, Any]) -> Generator[None, Any, Any]:
@@ -179,9 +188,11 @@ class Hooks:
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_terminal_summary(self, terminalreporter: Any) -> Generator[None, object, object]:
         failed = "failed" in terminalreporter.stats or "error" in terminalreporter.stats
-        if not (self._reporter and failed) or self._options.pytest_form:
-            return (yield)
-        with self.reporter().summarising(terminalreporter):
+        summarising: AbstractContextManager[None] = nullcontext()
+        if self._reporter and failed and not self._options.pytest_form:
+            with suppress(OSError):
+                summarising = self._reporter.summarising(terminalreporter)
+        with summarising:
             return (yield)
 
 

@@ -5,9 +5,10 @@ from typing import TYPE_CHECKING, Any
 import pytest
 
 from pytest_richtrace.model import limits
+from pytest_richtrace.model.faults import describe_fault
 from pytest_richtrace.model.records import Trace
 from pytest_richtrace.model.text import bounded
-from pytest_richtrace.pristine import Later, real
+from pytest_richtrace.pristine import Later, real, unpatched
 from pytest_richtrace.session.options import Options
 
 if TYPE_CHECKING:
@@ -37,11 +38,13 @@ class JsonLog:
 
     @pytest.hookimpl(trylast=True)  # after any conftest has had its say
     def pytest_runtest_logreport(self, report: Any) -> None:
-        if report.failed and not self._problem:
+        if report.failed:
             try:
-                self._file.write(f"{self._line(report)}\n".encode())
-            except OSError as error:
-                self._problem = f"richtrace: {self._path} is incomplete: {error}"
+                with unpatched():
+                    self._file.write(f"{self._line(report)}\n".encode())
+            except Exception as fault:
+                reason = fault if isinstance(fault, OSError) else describe_fault(fault)
+                self._problem = f"richtrace: {self._path} is incomplete: {reason}"
 
     pytest_collectreport = pytest_runtest_logreport
 

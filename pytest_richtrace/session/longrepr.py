@@ -12,6 +12,7 @@ from _pytest._code.code import (
 from _pytest.reports import CollectErrorRepr
 
 from pytest_richtrace.format import beside_lines, format_trace
+from pytest_richtrace.model.faults import describe_fault
 from pytest_richtrace.model.once import once
 from pytest_richtrace.model.records import Error, Trace, own_frames
 from pytest_richtrace.pristine import Later
@@ -20,11 +21,9 @@ from pytest_richtrace.session.crash_line import crash_line, headline
 
 if TYPE_CHECKING:
     from pytest_richtrace import backtrace as api
-    from pytest_richtrace.capture import last_resort
     from pytest_richtrace.session import edits
 else:
     api = Later("pytest_richtrace.backtrace")
-    last_resort = Later("pytest_richtrace.capture.last_resort")
     edits = Later("pytest_richtrace.session.edits")
 
 _BETWEEN = {
@@ -89,7 +88,7 @@ class ErrorTraceback(ReprTraceback):
         except Exception as fault:  # what was to be hidden is unknown, so withhold everything
             assert self._trace.exception
             bare = Error(self._trace.exception.type, "<withheld>")
-            return Trace(self._trace.root, bare, fault=last_resort.describe_fault(fault)), []
+            return Trace(self._trace.root, bare, fault=describe_fault(fault)), []
         if self.extraline and (error := trace.exception):
             trace = trace._replace(exception=error._replace(notes=(*error.notes, self.extraline)))
         return trace, changes
@@ -268,6 +267,4 @@ def safely_formatted(trace: Trace, view: View) -> str:
         assert trace.exception
         frames = own_frames(trace.exception.frames)
         places = [f"\tfrom {frame.path}:{frame.lineno}:in '{frame.label}'" for frame in frames]
-        return view.fit(
-            "\n".join([headline(trace.exception), *places, last_resort.describe_fault(fault)])
-        )
+        return view.fit("\n".join([headline(trace.exception), *places, describe_fault(fault)]))

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
+from pytest_richtrace.model.faults import describe_fault
 from pytest_richtrace.model.records import Trace
 from pytest_richtrace.pristine import Later
 from pytest_richtrace.render.view import View
@@ -13,10 +14,8 @@ from pytest_richtrace.session.longrepr import Output, failure_of, safely_formatt
 
 if TYPE_CHECKING:
     from pytest_richtrace import repeats
-    from pytest_richtrace.capture import last_resort
 else:
     repeats = Later("pytest_richtrace.repeats")
-    last_resort = Later("pytest_richtrace.capture.last_resort")
 
 _SECTIONS = {"summary_failures": "failed", "summary_errors": "error"}
 
@@ -60,7 +59,7 @@ def _print(
         try:
             reports = _folded(reports, teardowns if outcome == "failed" else [], view, shown)
         except Exception as fault:
-            reporter.write_line(last_resort.describe_fault(fault))
+            reporter.write_line(describe_fault(fault))
     stats.update({key: reports if key else teardowns for key in saved})
     try:
         section()
