@@ -13,6 +13,7 @@ import sys
 import time
 from collections.abc import Callable
 from importlib.machinery import BuiltinImporter, FrozenImporter, PathFinder
+from operator import is_not
 from types import FunctionType, SimpleNamespace
 from typing import Any
 
@@ -54,6 +55,7 @@ class real:
 
 
 START_FOLDER = _current_folder()
+START_ENVIRONMENT = vars(os.environ)["_data"].copy()
 
 _FINDERS: list[Any] = [BuiltinImporter, FrozenImporter, PathFinder]
 _PATH = [folder for folder in sys.path if (folder + os.sep).startswith(real.stdlib)]
@@ -66,12 +68,12 @@ _Saved = list[tuple[dict[str, Any], dict[str, Any]]]  # live dicts, each with it
 
 def _saved(modules: str) -> _Saved:
     scopes = [vars(sys.modules[name]) for name in modules.split() if name in sys.modules]
-    saved = [(scope, scope.copy()) for scope in scopes]
-    for _, original in saved:
-        original.pop("_", None)  # gettext's, or the prompt's
-    return saved
+    return [(scope, scope.copy()) for scope in scopes]
 
 
+_map = map
+# The test's threads may still be running, and must not reach the real ones. `_` is gettext's.
+_LEFT_PATCHED = ("open", "print", "input", "_")
 _CALLED = _saved("builtins functools re")
 # A mock that one of our modules took from these would stay for good.
 _IMPORTED_FROM = _saved("ast collections inspect itertools json operator types typing")
@@ -86,11 +88,13 @@ class _Restored:
 
     def __enter__(self) -> None:
         for live, original in self._saved:
-            if live != original and not original.items() <= live.items():
+            # By identity: a mock would record a comparison as a call.
+            differences = _map(is_not, live.values(), original.values())
+            if True in differences or live.__len__() < original.__len__():
                 changed = {
                     name: value
                     for name, value in original.copy().items()
-                    if live.get(name) is not value
+                    if live.get(name) is not value and name not in _LEFT_PATCHED
                 }
                 self._patches.append((live, {name: live[name] for name in changed if name in live}))
                 live.update(changed)

@@ -239,6 +239,26 @@ def test_a_test_that_uses_up_the_file_handles(project, arguments, before):
     assert "1 / 0" in result.report("test_later")
 
 
+def test_the_tests_mocks_see_nothing_and_stay_in_force(project):
+    source = """
+        import pytest
+        from unittest import mock
+        @pytest.fixture
+        def mocks():
+            with mock.patch("builtins.print") as one, mock.patch("json.dumps") as two:
+                yield
+            assert one.mock_calls == two.mock_calls == []
+        def test_unseen(mocks): 1 / 0
+        class Writes(Exception):
+            def __str__(self): return str(open("written", "w"))
+        def test_in_force(monkeypatch):
+            monkeypatch.setattr("builtins.open", mock.mock_open())
+            raise Writes
+    """
+    assert project.run(source=source).counts == {"failed": 2}
+    assert not (project.folder / "written").exists()
+
+
 def test_an_import_is_not_cut_short(project):
     project.write("slow/__init__.py", "from . import part\nimport time\ntime.sleep(0.5)")
     project.write("slow/part.py", "VALUE = 1")

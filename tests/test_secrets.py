@@ -209,6 +209,18 @@ def test_a_secret_is_found_where_a_library_wrote_the_message(project, body):
     assert "refused <secret 1>" in project.run("-o", "pythonpath=site-packages").report("test_it")
 
 
+def test_a_secret_stays_one_when_a_test_takes_it_out_of_the_environment(project):
+    source = """
+        import os
+        def connect(given=os.environ["SHOP_TOKEN"]): raise OSError("denied " + given)
+        def test_it(monkeypatch):
+            monkeypatch.setenv("SHOP_TOKEN", "dummy")
+            connect()
+    """
+    result = project.run(source=source, env={"SHOP_TOKEN": "Qz7k41f0c9"})
+    assert "denied <secret 1>" in result.report("test_it")
+
+
 def test_distinct_secrets_get_distinct_masks(project):
     source = """
         def test_it():

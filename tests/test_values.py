@@ -167,39 +167,37 @@ CLEANED_UP = """
     import pytest, unittest
     from unittest import mock
     LIMIT = 5
-    class Case(unittest.TestCase):
-        def setUp(self):
-            self.rows = [1, 2]
-            self.enterContext(mock.patch(f"{__name__}.LIMIT", 0))
+    class Plain(unittest.TestCase):
+        def setUp(self): self.rows = [1, 2]
+        def test_it(self): self.assertEqual(len(self.rows), 3)
+    class TornDown(Plain):
         def tearDown(self): self.rows.clear()
-        def test_error(self): len(self.rows) / LIMIT
-        def test_failure(self): self.assertEqual(len(self.rows), 3)
-        def test_edited(self): len(self.rows) / LIMIT
+    class Patched(unittest.TestCase):
+        def setUp(self): self.enterContext(mock.patch(f"{__name__}.LIMIT", 0))
+        def test_it(self): 1 / LIMIT
+    class Awaited(Plain, unittest.IsolatedAsyncioTestCase):
+        async def asyncTearDown(self): self.rows.clear()
     @pytest.fixture
     def limited(monkeypatch):
         monkeypatch.setattr(f"{__name__}.LIMIT", 0)
         yield
         1 / LIMIT
     def test_teardown(limited): pass
+    def test_after(): 1 / (LIMIT - 5)
 """
 
 
-def test_values_are_read_before_unittest_cleans_up_or_else_flagged(project):
-    conftest = """
-        import pytest
-        @pytest.hookimpl(wrapper=True)
-        def pytest_runtest_makereport(item, call):
-            if item.name == "test_edited" and call.when == "call":
-                item._excinfo[0].value.args = ("edited",)
-            return (yield)
-    """
-    project.write("conftest.py", conftest)
+def test_values_are_flagged_once_a_teardown_has_run(project):
     result = project.run("--trace-repeats=show", source=CLEANED_UP)
-    assert result.report("Case.test_error").endswith("self.rows = [1, 2], LIMIT = 0")
-    assert result.report("Case.test_failure").endswith("self.rows = [1, 2]")
-    assert "edited (ZeroDivisionError)" in result.report("Case.test_edited")
-    assert result.report("Case.test_edited").endswith("LIMIT = 5  (after unwinding)")
-    assert result.report("test_teardown").endswith("LIMIT = 5  (after unwinding)")
+    for name, ending in {
+        "Plain.test_it": "self.rows = [1, 2]",
+        "TornDown.test_it": "self.rows = []  (after unwinding)",
+        "Awaited.test_it": "self.rows = []  (after unwinding)",
+        "Patched.test_it": "LIMIT = 5  (after unwinding)",
+        "test_teardown": "LIMIT = 5  (after unwinding)",
+        "test_after": "LIMIT = 5",
+    }.items():
+        assert result.report(name).endswith(ending)
 
 
 def test_a_class_goes_by_its_present_name(module):

@@ -5,7 +5,7 @@ from typing import Any
 
 from pytest_richtrace.capture.secret_names import SURE, TOKEN, Levels
 from pytest_richtrace.capture.secrets import Secrets
-from pytest_richtrace.pristine import real
+from pytest_richtrace.pristine import START_ENVIRONMENT, real
 
 _CHANGES_WITH_EACH_TEST = vars(real.environ)["encodekey"]("PYTEST_CURRENT_TEST")
 
@@ -37,7 +37,13 @@ class Environment:
         return len(self._variables.keys() & names) > 5
 
 
-_latest = Environment({})
+_first = _latest = Environment(START_ENVIRONMENT)
+
+
+def environment_secrets(levels: Levels) -> tuple[str, ...]:
+    """Return the present secrets, and those that code may have read before a test patched them."""
+    present = environment()
+    return present.secrets(levels) + (() if present is _first else _first.secrets(levels))
 
 
 def environment() -> Environment:

@@ -12,7 +12,7 @@ from typing import Any
 
 from pytest_richtrace.capture import holders, objects
 from pytest_richtrace.capture.entries import Opened, walk
-from pytest_richtrace.capture.environment import environment
+from pytest_richtrace.capture.environment import environment_secrets
 from pytest_richtrace.capture.holders import (
     DICT,
     NAMESPACE,
@@ -113,7 +113,7 @@ class Search:
     def run(self) -> None:
         """Learn the secrets in the environment and in all that was added."""
         secrets, levels = self._secrets, self._secrets.levels
-        for secret in environment().secrets(levels):
+        for secret in environment_secrets(levels):
             secrets.add(secret)
         self._walk(self._values + self._from_libraries, bulk=False)
         self._walk(self._bulk, bulk=True)

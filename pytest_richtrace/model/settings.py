@@ -40,6 +40,7 @@ class Beside:
 
     def clear(self) -> None:
         self.errors: list[tuple[object, BaseException]] = []  # each with its thread
+        self.unittest_cleans_up = False  # between a failure and its report
         self.timeout: Any = None  # a recorder, and the threads and tasks that it saw
 
 

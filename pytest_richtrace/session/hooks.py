@@ -18,6 +18,8 @@ from pytest_richtrace.session.options import Options, read_options
 if TYPE_CHECKING:
     from pytest_richtrace.session.reporter import Reporter
 
+_NO_TEARDOWN = (None, "unittest.case", "unittest.async_case")
+
 
 def start(config: pytest.Config) -> None:
     options = read_options(config)
@@ -106,10 +108,12 @@ class Hooks:
                 return type(node)._repr_failure_py(node, excinfo, *arguments, **keywords)
             return bare_report(excinfo.type, excinfo.tb, fault)
 
-    def _add_unittest_failure(self, item: Any, name: str, *arguments: Any) -> None:
-        getattr(type(item), name)(item, *arguments)
-        with suppress(Exception), unpatched():  # it is tried again for the report
-            self.reporter().record_early(item)
+    def _add_unittest_failure(self, item: Any, name: str, case: Any, raised: Any) -> None:
+        """Note whether a `tearDown` or a clean-up function is still to run, before the report."""
+        hooks = (getattr(type(case), hook, None) for hook in ("tearDown", "asyncTearDown"))
+        own = any(getattr(hook, "__module__", None) not in _NO_TEARDOWN for hook in hooks)
+        self._beside.unittest_cleans_up |= own or bool(getattr(case, "_cleanups", None))
+        getattr(type(item), name)(item, case, raised)
 
     def watch_threads(self) -> None:
         previous = threading.excepthook
@@ -142,7 +146,7 @@ class Hooks:
     def pytest_runtest_protocol(self, item: pytest.Item) -> Generator[None, object, object]:
         self._item = item
         shadows = {"_repr_failure_py": partial(self._represent, item)}
-        if hasattr(item, "addFailure"):  # unittest runs `tearDown` before pytest asks for a report
+        if hasattr(item, "addFailure"):  # the item is also its `TestCase`'s result
             for name in ("addFailure", "addError"):
                 shadows[name] = partial(self._add_unittest_failure, item, name)
         vars(item).update(shadows)

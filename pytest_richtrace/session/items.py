@@ -38,10 +38,6 @@ def _definitions(item: Any) -> list[Any]:
     return found
 
 
-def is_unittest(item: Any) -> bool:
-    return hasattr(type(item), "addFailure")
-
-
 def is_torn_down(item: Any) -> bool:
     stack = getattr(getattr(item.session, "_setupstate", None), "stack", None)
     return isinstance(item, pytest.Item) and stack is not None and item not in stack

@@ -74,13 +74,6 @@ class Reporter:
         self._latest = Failure(trace(node, error, excinfo), self.output)
         return self._latest
 
-    def record_early(self, item: Any) -> None:
-        """Record the failure that unittest has just handed to the item."""
-        wanted = self._options.json_path or not self._options.pytest_form
-        for excinfo in (getattr(item, "_excinfo", None) or ())[-1:]:
-            if wanted and not _is_left_to_pytest(type(excinfo.value)):
-                self.tracer.trace(item, excinfo.value, excinfo, early=True)
-
     def take_import_error(self, collector: pytest.Collector, report: Any) -> None:
         """pytest turns a test module's ImportError or SyntaxError into text, past the seam."""
         excinfo = getattr(getattr(report, "call", None), "excinfo", None)

@@ -9,7 +9,7 @@ import pytest
 
 from pytest_richtrace.capture.entries import past_runner, walk
 from pytest_richtrace.capture.errors import ErrorRecorder
-from pytest_richtrace.capture.objects import args_of, stored, traceback_of
+from pytest_richtrace.capture.objects import traceback_of
 from pytest_richtrace.capture.recorder import Recorder
 from pytest_richtrace.model import limits
 from pytest_richtrace.model.records import Trace
@@ -34,37 +34,22 @@ class Tracer:
         self._of_fixtures: dict[tuple[int, int], Trace] = {}
 
     def trace(
-        self,
-        node: Any,
-        error: BaseException,
-        excinfo: Any = None,
-        *,
-        printed: bool = True,
-        early: bool = False,
+        self, node: Any, error: BaseException, excinfo: Any = None, *, printed: bool = True
     ) -> Trace:
-        """Return the failure's trace, or a plain one if our own code fails.
-
-        An `early` trace is kept for the report, unless someone changes the failure meanwhile.
-        """
+        """Return the failure's trace, or a plain one if our own code fails."""
         try:
             links = self._links(error, excinfo)
             # pytest raises a shared fixture's error again for each test that uses it.
             key = id(error), id(links[0] if links else None)
             if key in self._of_fixtures:
                 return self._of_fixtures[key]
-            kept: tuple[list[object], Trace] | None = getattr(excinfo, "_richtrace", None)
-            if kept and list(map(id, kept[0])) == list(map(id, self._parts(error, links))):
-                return kept[1]
             expected = not self._shows_xfails and items.is_expected_failure(node, error)
             recorder, others = self._beside.timeout or (
                 self._recorder(node, printed, expected),
                 None,
             )
-            late = items.is_unittest(node) or items.is_torn_down(node)
-            recorder.test.cleaned_up = late and not early
+            recorder.test.cleaned_up = self._beside.unittest_cleans_up or items.is_torn_down(node)
             trace = self._record(recorder, others, error, excinfo, links)
-            if early:
-                excinfo._richtrace = self._parts(error, links), trace
             outermost = links and recorder.test.kinds.get(id(links[0].tb_frame.f_code))
             if outermost == "fixture" and not expected:
                 forget = partial(self._of_fixtures.pop, key, None)
@@ -85,11 +70,6 @@ class Tracer:
         seen = not expected and (self._logged or (printed and self._printed))
         style = self._settings.style if seen else None
         return Recorder(self._settings, items.running_test(node), style, natives=True)
-
-    def _parts(self, error: BaseException, links: list[TracebackType]) -> list[object]:
-        notes = stored(error).get("__notes__")
-        notes = notes if type(notes) is list else [notes]
-        return [args_of(error), *notes, *links, self._beside.timeout, *self._beside.errors]
 
     def _links(self, error: BaseException, excinfo: Any) -> list[TracebackType]:
         # A conftest may have cut or filtered `excinfo.traceback`.
