@@ -11,7 +11,7 @@ import gc
 import os
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from importlib.machinery import BuiltinImporter, FrozenImporter, PathFinder
 from operator import is_not
 from types import FunctionType, SimpleNamespace
@@ -62,21 +62,25 @@ _PATH = [folder for folder in sys.path if (folder + os.sep).startswith(real.stdl
 _OURS = ("pytest_richtrace", "pygments")
 _modules: dict[str, Any] = {}
 
-
 _Saved = list[tuple[dict[str, Any], dict[str, Any]]]  # live dicts, each with its original entries
 
 
-def _saved(modules: str) -> _Saved:
-    scopes = [vars(sys.modules[name]) for name in modules.split() if name in sys.modules]
-    return [(scope, scope.copy()) for scope in scopes]
+def _saved(module: str, names: Iterable[str] = ()) -> tuple[dict[str, Any], dict[str, Any]]:
+    live = vars(sys.modules[module]) if module in sys.modules else {}
+    return live, {name: live[name] for name in names or live if name in live}
 
 
-_map = map
-# The test's threads may still be running, and must not reach the real ones. `_` is gettext's.
-_LEFT_PATCHED = ("open", "print", "input", "_")
-_CALLED = _saved("builtins functools re")
+# A test's threads may still be running, and must not reach the real ones of these.
+_LEFT_PATCHED = ("open", "print", "input")
+_FUNCTIONS = [name for name in vars(builtins) if name[0].islower() and name not in _LEFT_PATCHED]
+_CALLED = [
+    _saved("builtins", [*_FUNCTIONS, "__import__"]),
+    _saved("re", "compile escape findall finditer fullmatch search split sub subn".split()),
+    _saved("functools", ["cache", "lru_cache", "partial"]),
+]
 # A mock that one of our modules took from these would stay for good.
-_IMPORTED_FROM = _saved("ast collections inspect itertools json operator types typing")
+_IMPORTED_FROM = [_saved(module) for module in ("collections", "itertools", "json", "operator")]
+_map = map
 
 
 class _Restored:
@@ -89,12 +93,11 @@ class _Restored:
     def __enter__(self) -> None:
         for live, original in self._saved:
             # By identity: a mock would record a comparison as a call.
-            differences = _map(is_not, live.values(), original.values())
-            if True in differences or live.__len__() < original.__len__():
+            if True in _map(is_not, _map(live.get, original), original.values()):
                 changed = {
                     name: value
                     for name, value in original.copy().items()
-                    if live.get(name) is not value and name not in _LEFT_PATCHED
+                    if live.get(name) is not value
                 }
                 self._patches.append((live, {name: live[name] for name in changed if name in live}))
                 live.update(changed)

@@ -40,7 +40,7 @@ def _definitions(item: Any) -> list[Any]:
 
 def is_torn_down(item: Any) -> bool:
     stack = getattr(getattr(item.session, "_setupstate", None), "stack", None)
-    return isinstance(item, pytest.Item) and stack is not None and item not in stack
+    return stack is not None and item not in stack and isinstance(item, pytest.Item)
 
 
 def until_fixture_drops(item: Any, error: BaseException, then: Callable[[], object]) -> bool:
