@@ -85,10 +85,9 @@ def main():
         what = f"`caller_locations(1, 1)`, {depth} frames"
         at_depth(depth, lambda what=what: alone(what, lambda: caller_locations(1, 1)))
 
-    frozen = Backtrace.from_exception(error).freeze()
-    text = frozen.to_json()
+    text = Backtrace.from_exception(error).to_json()
     alone("`freeze()`, 20 frames", lambda: Backtrace.from_exception(error).freeze())
-    alone("`to_json()` of that", frozen.to_json)
+    alone("The same, then `to_json()`", lambda: Backtrace.from_exception(error).to_json())
     compare(
         "`from_json()` of that",
         lambda: Backtrace.from_json(text),

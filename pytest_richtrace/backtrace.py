@@ -32,8 +32,8 @@ class Backtrace(Sequence[Location]):
     __slots__ = ("_items", "_marks", "_raised", "_trace")
 
     def __init__(self, items: list[Any]) -> None:
-        # A point becomes a Location when it is first asked for.
-        self._items: list[_Point | Location] = items
+        # A point or a link becomes a Location when it is first asked for.
+        self._items: list[_Point | TracebackType | Location] = items
         self._marks = marks.in_force() if marks.active else None
         self._raised: tuple[BaseException, list[TracebackType]] | None = None
         self._trace: Trace | None = None
@@ -44,8 +44,7 @@ class Backtrace(Sequence[Location]):
         if not issubclass(type(error), BaseException):
             raise TypeError(f"error must be an exception, not {type(error).__name__}")
         links = entries.walk(traceback_of(error))
-        found = entries.from_traceback(error, links)
-        backtrace = cls([Location._in_traceback(each, first=each is found[0]) for each in found])
+        backtrace = cls(links[::-1])
         backtrace._raised = error, links
         return backtrace
 
@@ -142,6 +141,11 @@ class Backtrace(Sequence[Location]):
         if isinstance(item, tuple):
             texts = self._marks.get(id(item[0]), ()) if self._marks else ()
             item = self._items[index] = Location(*item, texts)
+        elif isinstance(item, TracebackType):
+            assert self._raised
+            error, links = self._raised
+            entry = entries.from_traceback(error, [item])[0]
+            item = self._items[index] = Location._in_traceback(entry, first=item is links[-1])
         return item
 
     def __iter__(self) -> Iterator[Location]:

@@ -30,7 +30,10 @@ def format_trace(trace: Trace, view: View) -> str:
         lines = _stack_lines(trace.frames, root, view)
     if trace.threads or trace.deadlocks or trace.fault:
         lines += beside_lines(trace, view)
-    return view.fit("\n".join(_within_limit(lines)).strip("\n"))
+    text = "\n".join(lines)
+    if len(text) * 4 > limits.REPORT:
+        text = "\n".join(_within_limit(lines))
+    return view.fit(text.strip("\n"))
 
 
 def beside_lines(trace: Trace, view: View) -> list[str]:
@@ -134,8 +137,6 @@ def _thread_title(thread: Thread) -> str:
 
 def _within_limit(lines: list[str]) -> list[str]:
     """Cut the middle of a report that the other limits have not kept small, all taken together."""
-    if sum(map(len, lines)) < limits.REPORT // 5:
-        return lines
     sizes = [len(line.encode()) + 1 for line in lines]
     if sum(sizes) <= limits.REPORT:
         return lines

@@ -129,11 +129,6 @@ def _names_by_class(cls: type) -> dict[object, list[str]]:
     return {}
 
 
-def outline_of(module: dict[str, Any]) -> tuple[int, str]:
-    """Return what changes when a module gains a name: new ones go last."""
-    return dict.__len__(module), objects.as_text(next(reversed(dict.keys(module)), None))
-
-
 def secret_keys(mapping: dict[Any, Any], levels: Levels) -> list[str]:
     keys = ends(dict.keys(mapping), dict.__len__(mapping), limits.SEARCH_KEYS)
     names = [name for name in keys if type(name) is str]
@@ -147,7 +142,8 @@ _chosen: dict[object, list[str]] = {}
 
 
 def of_module(choose: _Chooser, module: dict[str, Any], levels: Levels) -> list[str]:
-    sign = objects.as_text(module.get("__name__")), outline_of(module)
+    latest = next(reversed(module), None)  # a new name goes last
+    sign = objects.as_text(module.get("__name__")), len(module), objects.as_text(latest)
     return _remembered(choose, module, sign, levels)
 
 

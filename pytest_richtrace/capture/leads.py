@@ -22,7 +22,7 @@ _NOTABLE = 20
 
 
 class Leads:
-    """They hold for as long as the module has this `outline` and `levels` is in force."""
+    """They hold for these `levels`, while the module has `size` globals and the same `latest`."""
 
     literals: tuple[str, ...] = ()  # as in `patch.dict(os.environ, {"API_KEY": "..."})`
     variables: tuple[tuple[str, int], ...] = ()  # as in `key = os.environ["API_KEY"]`
@@ -30,8 +30,8 @@ class Leads:
 
     def __init__(self, site: Site, module: dict[str, Any], levels: Levels) -> None:
         code = site.owner.code
-        self.levels, self.outline = levels, holders.outline_of(module)
-        self.globals = _globals(code, module, levels) if type(module) is dict else []
+        self.levels, self.size, self.latest = levels, len(module), next(reversed(module), None)
+        self.globals = _globals(code, module, levels)
         # Whether a variable can have a secret's name. Only a function's are known beforehand.
         names = code.co_varnames + code.co_cellvars + code.co_freevars
         self.in_names = not code.co_flags & CO_OPTIMIZED or any(map(levels.__getitem__, names))

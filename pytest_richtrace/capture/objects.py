@@ -73,6 +73,7 @@ _PLAIN_LOOKUP = ids(
     *(collections.deque, collections.defaultdict, collections.OrderedDict),
 )
 _SEQUENCES = ids(list, tuple, str, bytes, collections.deque)
+_COMMON_NAMES = {id(cls): cls.__name__ for cls in (str, int, float, bool, list, dict, tuple)}
 _HASHERS = ("builtins", "enum")
 _ALSO_OBVIOUS = (
     "ufunc _ArrayFunctionDispatcher cython_function_or_method _lru_cache_wrapper _Environ".split()
@@ -128,7 +129,7 @@ def per_class(compute: Callable[[type], T]) -> Callable[[type], T]:
 
 
 def printable_name(cls: type) -> str:
-    return one_line(name_of(cls)[:100])
+    return _COMMON_NAMES.get(id(cls)) or one_line(name_of(cls)[:100])
 
 
 @per_class

@@ -22,7 +22,6 @@ from pytest_richtrace.capture.holders import (
     TEXT,
     Pairs,
     kind_of,
-    outline_of,
 )
 from pytest_richtrace.capture.leads import Leads
 from pytest_richtrace.capture.objects import key_name
@@ -70,7 +69,6 @@ class Search:
         """Add the frames of one stack."""
         tables, values, levels = self._tables, self._values, self._secrets.levels
         for index, (site, frame, scope) in enumerate(frames):
-            module = frame.f_globals
             if site.origin == "library":
                 tables.append(scope)
                 # Libraries' objects are large; those of the frames that wrote the message will do.
@@ -79,15 +77,22 @@ class Search:
                 else:
                     self._from_libraries += holders.plain_data(scope, levels)
                 continue
-            leads = site.leads
-            if leads is None or leads.outline != outline_of(module) or leads.levels is not levels:
+            leads, module = site.leads, frame.f_globals
+            if type(module) is not dict:
+                module = objects.as_dict(module)
+            if not (
+                leads
+                and leads.size == len(module)
+                and leads.latest is next(reversed(module), None)
+                and leads.levels is levels
+            ):
                 leads = site.leads = Leads(site, module, levels)
             if scope is not module:
                 values += scope.values()
                 if leads.in_names:
                     tables.append(scope)
             if leads.globals:
-                self.add({name: dict.get(module, name) for name in leads.globals})
+                self.add({name: module.get(name) for name in leads.globals})
             if leads.in_source:
                 self._follow(leads, frame, scope, frames)
 

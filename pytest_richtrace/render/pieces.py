@@ -14,7 +14,6 @@ _VALUES_WIDTH = 68
 _TAB = 4
 
 
-@lru_cache(limits.CACHE_ENTRIES)
 def shown_path(path: str, absolute_path: str | None, root: str) -> str:
     """Return a path relative to the root if it is under it, else absolute."""
     prefix = root.rstrip(real.sep) + real.sep
@@ -25,11 +24,12 @@ def shown_path(path: str, absolute_path: str | None, root: str) -> str:
 
 
 def place(frame: Frame, root: str) -> str:
-    path, lineno, label = (
-        shown_path(frame.path, frame.absolute_path, root),
-        frame.lineno,
-        frame.label,
-    )
+    return _place(frame.path, frame.absolute_path, frame.lineno, frame.label, root)
+
+
+@lru_cache(limits.CACHE_ENTRIES)
+def _place(path: str, absolute_path: str | None, lineno: int | None, label: str, root: str) -> str:
+    path = shown_path(path, absolute_path, root)
     if lineno is None:
         return f"{path}:in '{label}'"
     return f"{path}:{lineno}:in '{label}'" if label else f"{path}:{lineno}"

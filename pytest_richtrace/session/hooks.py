@@ -149,12 +149,14 @@ class Hooks:
         if hasattr(item, "addFailure"):  # the item is also its `TestCase`'s result
             for name in ("addFailure", "addError"):
                 shadows[name] = partial(self._add_unittest_failure, item, name)
-        vars(item).update(shadows)
+        for name, shadow in shadows.items():
+            setattr(item, name, shadow)  # `vars(item)` would slow every later look-up on it
         try:
             return (yield)
         finally:
             for name in shadows:
-                vars(item).pop(name, None)
+                with suppress(AttributeError):
+                    delattr(item, name)
             self._item = None
             self._beside.clear()
 
