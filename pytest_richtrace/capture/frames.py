@@ -102,7 +102,8 @@ class FrameRecorder:
             if type(entry) is not Gap:
                 if index and entry[0].event == "raise":  # caught, kept, raised again
                     self.note_catcher(catcher := entries[index - 1])
-                    if self._ran_since(catcher) or catcher[1] is not entry[1]:
+                    elsewhere = type(catcher) is Gap or catcher[1] is not entry[1]
+                    if elsewhere or self._ran_since(catcher):
                         last = index - 1
                 if entry[0].has_handlers and self._ran_since(entry):
                     last = index

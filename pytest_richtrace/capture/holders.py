@@ -105,9 +105,8 @@ def secret_attributes(owner: Any, levels: Levels) -> dict[str, Any]:
     if issubclass(type(owner), ModuleType):
         scope = objects.stored(owner)
         return {name: scope.get(name) for name in of_module(secret_keys, scope, levels)}
-    own: Any = objects.namespace(owner)
     size = sum(map(len, map(objects.namespace, objects.mro(owner))))
-    key = levels, size, objects.as_text(next(reversed(own), None))
+    key = levels, size, _latest_name(objects.namespace(owner))
     known = _names_by_class(owner)
     if key not in known:
         known[key] = [
@@ -142,9 +141,13 @@ _chosen: dict[object, list[str]] = {}
 
 
 def of_module(choose: _Chooser, module: dict[str, Any], levels: Levels) -> list[str]:
-    latest = next(reversed(module), None)  # a new name goes last
-    sign = objects.as_text(module.get("__name__")), len(module), objects.as_text(latest)
+    sign = objects.as_text(module.get("__name__")), len(module), _latest_name(module)
     return _remembered(choose, module, sign, levels)
+
+
+def _latest_name(scope: Any) -> str:
+    """A new name goes last, so this shows a change that leaves the size as it was."""
+    return objects.as_text(next(reversed(scope), None))
 
 
 def _remembered(
