@@ -21,8 +21,8 @@ if TYPE_CHECKING:
         caller_locations,
         each_caller_location,
     )
-    from pytest_richtrace.capture.marks import trace_mark
     from pytest_richtrace.location import Location
+    from pytest_richtrace.stack import trace_mark
 
 __all__ = [
     "Backtrace",

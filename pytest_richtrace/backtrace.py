@@ -6,23 +6,27 @@ from collections.abc import Iterator, Sequence
 from types import FrameType, TracebackType
 from typing import TYPE_CHECKING, Any, Self, final, overload
 
-from pytest_richtrace.capture import entries, marks, running
-from pytest_richtrace.capture.errors import ErrorRecorder
-from pytest_richtrace.capture.marks import trace_mark
-from pytest_richtrace.capture.objects import traceback_of
-from pytest_richtrace.capture.recorder import Recorder
-from pytest_richtrace.capture.sites import site_of
+from pytest_richtrace.capture import ErrorRecorder, Recorder
+from pytest_richtrace.current import current
 from pytest_richtrace.format import format_trace
 from pytest_richtrace.location import Location
 from pytest_richtrace.model.records import Trace, own_frames
-from pytest_richtrace.model.settings import STYLES, current
-from pytest_richtrace.render import json_format
-from pytest_richtrace.render.view import View
+from pytest_richtrace.model.settings import STYLES, VERBOSE, Style
+from pytest_richtrace.render import View, json_format
+from pytest_richtrace.safe import objects
+from pytest_richtrace.source import site_of
+from pytest_richtrace.stack import (
+    Point,
+    entry_of,
+    links_from,
+    marks,
+    running,
+    stack_points,
+    trace_mark,
+)
 
 if TYPE_CHECKING:
     import asyncio
-
-_Point = tuple[FrameType, int]
 
 
 @final
@@ -33,7 +37,7 @@ class Backtrace(Sequence[Location]):
 
     def __init__(self, items: list[Any]) -> None:
         # A point or a link becomes a Location when it is first asked for.
-        self._items: list[_Point | TracebackType | Location] = items
+        self._items: list[Point | TracebackType | Location] = items
         self._marks = marks.in_force() if marks.active else None
         self._raised: tuple[BaseException, list[TracebackType]] | None = None
         self._trace: Trace | None = None
@@ -43,7 +47,7 @@ class Backtrace(Sequence[Location]):
         """Return the frames that the exception has passed through."""
         if not issubclass(type(error), BaseException):
             raise TypeError(f"error must be an exception, not {type(error).__name__}")
-        links = entries.walk(traceback_of(error))
+        links = links_from(objects.traceback_of(error))
         backtrace = cls(links[::-1])
         backtrace._raised = error, links
         return backtrace
@@ -63,7 +67,7 @@ class Backtrace(Sequence[Location]):
         return cls._without_own_frames(running.awaited_points(task))
 
     @classmethod
-    def _without_own_frames(cls, points: list[_Point] | None) -> Self | None:
+    def _without_own_frames(cls, points: list[Point] | None) -> Self | None:
         while points and points[0][0].f_globals.get("__name__") in (__name__, running.__name__):
             del points[0]
         return None if points is None else cls(points)
@@ -87,19 +91,19 @@ class Backtrace(Sequence[Location]):
     def format(self, style: str = "ruby") -> str:
         """Return the text that a report in this style would show, without colour."""
         if style not in STYLES:
-            raise ValueError(f"style must be 'ruby' or 'verbose', not {style!r}")
-        return format_trace(self._trace or self._record(style), View(style))
+            raise ValueError(f"style must be {' or '.join(map(repr, STYLES))}, not {style!r}")
+        return format_trace(self._trace or self._record(STYLES[style]), View(style))
 
     def freeze(self) -> "Backtrace":
         """Return a copy that holds only text: no frame and none of your objects."""
         if self._trace:
             return self
-        return Backtrace._from_trace(self._record("verbose", locations=True))
+        return Backtrace._from_trace(self._record(VERBOSE, locations=True))
 
     def to_json(self) -> str:
-        return json_format.to_json(self._trace or self._record("verbose", locations=True))
+        return json_format.to_json(self._trace or self._record(VERBOSE, locations=True))
 
-    def _record(self, style: str, *, locations: bool = False) -> Trace:
+    def _record(self, style: Style, *, locations: bool = False) -> Trace:
         settings = current.settings
         recorder = Recorder(settings, current.test(), style)
         if self._raised:
@@ -144,7 +148,7 @@ class Backtrace(Sequence[Location]):
         elif isinstance(item, TracebackType):
             assert self._raised
             error, links = self._raised
-            entry = entries.from_traceback(error, [item])[0]
+            entry = entry_of(error, item)
             item = self._items[index] = Location._in_traceback(entry, first=item is links[-1])
         return item
 
@@ -206,7 +210,7 @@ def _each_location(frame: FrameType | None, lasti: int, skip: int) -> Iterator[L
         lasti = frame.f_lasti if frame else 0
 
 
-def _select(top: FrameType, start: Any, length: Any, until: Any) -> list[_Point] | None:
+def _select(top: FrameType, start: Any, length: Any, until: Any) -> list[Point] | None:
     if type(start) is not int or start < 0:
         if isinstance(start, (slice, range)):
             return _sliced(_stack(top, until), start, length)
@@ -231,8 +235,8 @@ def _select(top: FrameType, start: Any, length: Any, until: Any) -> list[_Point]
     return points
 
 
-def _stack(top: FrameType, until: Any) -> list[_Point]:
-    points = entries.stack_points(top)
+def _stack(top: FrameType, until: Any) -> list[Point]:
+    points = stack_points(top)
     if until is None:
         return points
     if not isinstance(until, trace_mark):
@@ -243,7 +247,7 @@ def _stack(top: FrameType, until: Any) -> list[_Point]:
     raise ValueError(f"until is {until!r}, which is not set on any frame of this stack")
 
 
-def _sliced(points: list[_Point], part: slice | range, length: object) -> list[_Point] | None:
+def _sliced(points: list[Point], part: slice | range, length: object) -> list[Point] | None:
     if length is not None:
         raise TypeError("length cannot be given when start is a slice or a range")
     if part.step not in (None, 1):

@@ -1,20 +1,9 @@
 """Lay out a whole report: its exceptions and threads, with their frames in the chosen style."""
 
-from typing import TYPE_CHECKING
-
 from pytest_richtrace.model import limits
-from pytest_richtrace.model.outline import outline
 from pytest_richtrace.model.records import Error, Frame, Step, Thread, Trace
-from pytest_richtrace.model.text import counted
-from pytest_richtrace.pristine import Later
-from pytest_richtrace.render import ruby
-from pytest_richtrace.render.pieces import place
-from pytest_richtrace.render.view import ACCENT, BOLD, ERROR, FAINT, View
-
-if TYPE_CHECKING:
-    from pytest_richtrace.render import verbose
-else:
-    verbose = Later("pytest_richtrace.render.verbose")
+from pytest_richtrace.printable import counted
+from pytest_richtrace.render import ACCENT, BOLD, ERROR, FAINT, LAYOUTS, View, outline, place
 
 _CUT_NOTICE = 60  # bytes
 _RELATIONS = {"cause": "caused by:", "context": "while handling:"}
@@ -29,14 +18,14 @@ def format_trace(trace: Trace, view: View) -> str:
     elif trace.frames:
         lines = _stack_lines(trace.frames, root, view)
     if trace.threads or trace.deadlocks or trace.fault:
-        lines += beside_lines(trace, view)
+        lines += trailing_lines(trace, view)
     text = "\n".join(lines)
     if len(text) * 4 > limits.REPORT:
         text = "\n".join(_within_limit(lines))
     return view.fit(text.strip("\n"))
 
 
-def beside_lines(trace: Trace, view: View) -> list[str]:
+def trailing_lines(trace: Trace, view: View) -> list[str]:
     """Return what a report says after its own exception."""
     lines = [view.paint(f"deadlock: {cycle}", ERROR) for cycle in trace.deadlocks]
     if lines:
@@ -67,15 +56,11 @@ def error_lines(error: Error, root: str, view: View) -> list[str]:
     if view.colour and error.type == "AssertionError":
         rest = list(map(view.paint_diff, rest))
     lines = [head, *rest, *remark_lines(error, view)]
-    if view.style == "ruby":
-        lines += ruby.frame_lines(steps, root, view)
-    else:
-        lines += verbose.frame_lines(steps, root, view, raised=True)
+    lines += LAYOUTS[view.style].frame_lines(steps, root, view, True)
     lines += member_lines(error, root, view)
 
     for cause in error.causes:
-        if view.style != "ruby":
-            lines.append("")
+        lines += LAYOUTS[view.style].spacing
         if cause.skipped:
             lines.append(
                 view.paint(f"... {counted(cause.skipped, 'more link')} in the chain...", FAINT)
@@ -94,14 +79,13 @@ def remark_lines(error: Error, view: View) -> list[str]:
 
 
 def member_lines(group: Error, root: str, view: View) -> list[str]:
-    lines = []
+    lines: list[str] = []
     for member in group.members:
         body = error_lines(member, root, view)
         if member.skipped:
             body.insert(0, view.paint(f"... {counted(member.skipped, 'nested group')}...", FAINT))
         number = f"  {member.number}. "
-        if view.style != "ruby":
-            lines.append("")
+        lines += LAYOUTS[view.style].spacing
         lines.append(view.paint(number, ACCENT) + body[0])
         # Spaces before a tab would not move it.
         margin = " " * len(number)
@@ -115,10 +99,7 @@ def member_lines(group: Error, root: str, view: View) -> list[str]:
 
 def _stack_lines(frames: tuple[Step, ...], root: str, view: View) -> list[str]:
     steps = outline(frames, libraries=view.libraries, limit=view.limit)
-    if view.style != "ruby":
-        return verbose.frame_lines(steps, root, view, raised=False)[1:]
-    head = [view.paint(place(step, root), BOLD) for step in steps[:1] if isinstance(step, Frame)]
-    return head + ruby.frame_lines(steps, root, view)
+    return LAYOUTS[view.style].frame_lines(steps, root, view, False)
 
 
 def _thread_title(thread: Thread) -> str:

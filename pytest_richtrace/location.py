@@ -4,14 +4,15 @@ from collections.abc import Mapping
 from types import CodeType, FrameType, MappingProxyType
 from typing import Any, Self, final
 
-from pytest_richtrace.capture import anatomy, objects
-from pytest_richtrace.capture.entries import Entry
-from pytest_richtrace.capture.reads import Scope
-from pytest_richtrace.capture.recorder import Recorder
-from pytest_richtrace.capture.sites import Site, site_of
+from pytest_richtrace.capture import Recorder
+from pytest_richtrace.current import current
 from pytest_richtrace.model.records import Frame, Span, Trace, Variable
-from pytest_richtrace.model.settings import current
-from pytest_richtrace.render.pieces import place
+from pytest_richtrace.model.settings import VERBOSE
+from pytest_richtrace.render import place
+from pytest_richtrace.safe import objects
+from pytest_richtrace.source import Scope, Site, site_of
+from pytest_richtrace.stack import Entry
+from pytest_richtrace.values import receiver_class
 
 
 @final
@@ -38,9 +39,8 @@ class Location:
 
     @classmethod
     def _in_traceback(cls, entry: Entry, *, first: bool) -> Self:
-        site, frame, marks = entry
-        location = cls(frame, site.lasti, marks)
-        location._site, location._raised = site, "first" if first else "later"
+        location = cls(entry.frame, entry.site.lasti, entry.marks)
+        location._site, location._raised = entry.site, "first" if first else "later"
         return location
 
     def _entry(self, wanted: str = "entry") -> Entry:
@@ -51,15 +51,17 @@ class Location:
             )
         if self._site is None:
             self._site = site_of(self._frame, self._lasti)
-        return self._site, self._frame, self._marks
+        return Entry(self._site, self._frame, self._marks)
 
     def _described(self, recorder: Recorder) -> Frame:
         raised = self._raised
-        return recorder.location(self._entry(), raised=bool(raised), reraised=raised == "later")
+        return recorder.frames.location(
+            self._entry(), raised=bool(raised), reraised=raised == "later"
+        )
 
     @property
     def lineno(self) -> int | None:
-        return self._record.lineno if self._record else self._entry()[0].lineno
+        return self._record.lineno if self._record else self._entry().site.lineno
 
     @property
     def path(self) -> str:
@@ -71,35 +73,35 @@ class Location:
         """The real path with links resolved; None for code that has no file."""
         if self._record:
             return self._record.absolute_path
-        return self._entry()[0].owner.file.absolute_path
+        return self._entry().site.owner.file.absolute_path
 
     @property
     def label(self) -> str:
-        return self._record.label if self._record else self._entry()[0].owner.label
+        return self._record.label if self._record else self._entry().site.owner.label
 
     @property
     def base_label(self) -> str:
-        return self._record.base_label if self._record else self._entry()[0].owner.base_label
+        return self._record.base_label if self._record else self._entry().site.owner.base_label
 
     @property
     def module(self) -> str | None:
-        return self._record.module if self._record else self._entry()[0].owner.module.name
+        return self._record.module if self._record else self._entry().site.owner.module.name
 
     @property
     def span(self) -> Span | None:
-        return self._record.span if self._record else self._entry()[0].span
+        return self._record.span if self._record else self._entry().site.span
 
     @property
     def kind(self) -> str:
         if self._record:
             return self._record.kind
-        return current.test().kinds.get(id(self.code)) or self._entry()[0].owner.kind
+        return current.test().kinds.get(id(self.code)) or self._entry().site.owner.kind
 
     @property
     def event(self) -> str | None:
         if self._record:
             return self._record.event
-        return self._entry()[0].exact_event(reraised=self._raised == "later")
+        return self._entry().site.exact_event(reraised=self._raised == "later")
 
     @property
     def marks(self) -> tuple[str, ...]:
@@ -107,19 +109,19 @@ class Location:
 
     @property
     def code(self) -> CodeType:
-        return self._entry("code")[1].f_code
+        return self._entry("code").frame.f_code
 
     @property
     def owner(self) -> type | None:
         """The class of a method's receiver; None in any other frame."""
-        site, frame, _ = self._entry("owner")
-        return anatomy.receiver_class(site, Scope(frame))
+        entry = self._entry("owner")
+        return receiver_class(entry.site, Scope(entry.frame))
 
     @property
     def locals(self) -> Mapping[str, Any]:
         """The frame's real objects, as they are when this is first read."""
         if self._locals is None:
-            scope = objects.locals_of(self._entry("locals")[1])
+            scope = objects.locals_of(self._entry("locals").frame)
             self._locals = MappingProxyType(
                 # pytest's rewritten asserts leave temporaries named `@py_assert0`.
                 {name: value for name, value in list(scope.items()) if str(name)[:1] != "@"}
@@ -135,7 +137,7 @@ class Location:
     def _freeze(self) -> Frame:
         if self._record:
             return self._record
-        recorder = Recorder(current.settings, current.test(), "verbose")
+        recorder = Recorder(current.settings, current.test(), VERBOSE)
         recorder.choose([self._entry()])
         trace = recorder.finish(Trace("", locations=(self._described(recorder),)))
         assert trace.locations
@@ -144,7 +146,7 @@ class Location:
     def __str__(self) -> str:
         if self._record:
             return place(self._record._replace(absolute_path=None), "")
-        return self._entry()[0].text
+        return self._entry().site.text
 
     def __repr__(self) -> str:
         return f"<Location {self}>"

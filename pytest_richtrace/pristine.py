@@ -47,7 +47,8 @@ class real:
     monotonic = staticmethod(time.monotonic)
     realpath = staticmethod(_detached_realpath())
     current_folder = staticmethod(_current_folder)
-    environ = os.environ
+    # The dict behind `os.environ` is far quicker to read. It may itself be a plain dict.
+    variables: Any = getattr(os.environ, "_data", os.environ)
     sep = os.sep
     version = sys.version_info[:2]
     stdlib = os.path.dirname(os.__file__) + os.sep
@@ -55,7 +56,7 @@ class real:
 
 
 START_FOLDER = _current_folder()
-START_ENVIRONMENT = vars(os.environ)["_data"].copy()
+START_ENVIRONMENT = real.variables.copy()
 
 _FINDERS: list[Any] = [BuiltinImporter, FrozenImporter, PathFinder]
 _PATH = [folder for folder in sys.path if (folder + os.sep).startswith(real.stdlib)]
@@ -149,17 +150,3 @@ def _remember(modules: list[tuple[str, Any]]) -> None:
 
 
 _remember(list(sys.modules.items()))
-
-
-class Later:
-    """Stands for a module that few runs need, and imports it on first use."""
-
-    def __init__(self, name: str) -> None:
-        self.__name = name
-
-    def __getattr__(self, attribute: str) -> Any:
-        with PlainImports():
-            __import__(self.__name)
-            module = sys.modules[self.__name]
-            vars(self).update(vars(module))
-            return getattr(module, attribute)

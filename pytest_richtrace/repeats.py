@@ -3,10 +3,9 @@
 from collections import Counter
 from collections.abc import Hashable, Iterator, Sequence
 
-from pytest_richtrace.format import beside_lines
+from pytest_richtrace.format import trailing_lines
 from pytest_richtrace.model.records import Error, Frame, Gap, Trace, each_error, own_frames
-from pytest_richtrace.render.pieces import AFTER_UNWINDING, gap_text, place
-from pytest_richtrace.render.view import ACCENT, BOLD, View
+from pytest_richtrace.render import ACCENT, AFTER_UNWINDING, BOLD, View, gap_text, place
 
 _FIRST_TESTS = 3
 _LINE = 100
@@ -17,7 +16,13 @@ def cause_of(trace: Trace) -> Hashable | None:
     if trace.exception is None or trace.fault or not own_frames(trace.exception.frames):
         return None
     return tuple(
-        (error.type, error.relation, tuple((*frame[:3], frame.span) for frame in _split(error)[0]))
+        (
+            error.type,
+            error.relation,
+            tuple(
+                (frame.path, frame.lineno, frame.label, frame.span) for frame in _split(error)[0]
+            ),
+        )
         for error in each_error(trace.exception)
     )
 
@@ -55,14 +60,17 @@ def _facts(trace: Trace, view: View) -> Iterator[tuple[Hashable, str]]:
             if detail := frame.detail:
                 for line in detail.edited_text or ():
                     yield (number, level), line.strip()
-                for name, text, full in detail.values:
-                    yield (number, level), f"{name} = {full or text}"
+                for value in detail.values:
+                    yield (
+                        (number, level),
+                        f"{value.expression} = {value.verbose_text or value.text}",
+                    )
                 for variable in detail.variables:
                     if not variable.same_as:
                         yield (number, level), f"{variable.name} = {variable.text}"
                 if detail.values_unwound or (detail.variables_unwound and detail.variables):
                     yield (number, level, "unwound"), f"values {AFTER_UNWINDING}"
-    if beside := beside_lines(trace, view._replace(colour=False)):
+    if beside := trailing_lines(trace, view._replace(colour=False)):
         yield "beside", "\n".join(beside[1:])
 
 

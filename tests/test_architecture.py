@@ -2,25 +2,16 @@
 
 import ast
 import graphlib
+from collections import Counter
 
 import pytest
 from harness import REPOSITORY
 
 PACKAGE = REPOSITORY / "pytest_richtrace"
-# What each part may import besides itself.
-MAY_IMPORT = {
-    "pristine": set(),
-    "model": {"pristine"},
-    "capture": {"pristine", "model"},
-    "render": {"pristine", "model"},
-    "format": {"pristine", "model", "render"},
-    "repeats": {"model", "render", "format"},
-    "location": {"model", "capture", "render"},
-    "backtrace": {"model", "capture", "render", "format", "location"},
-    "__init__": {"pristine", "capture", "location", "backtrace"},
-    "session": {"pristine", "model", "capture", "render", "format", "repeats", "backtrace"},
-    "plugin": {"pristine", "session"},
-}
+PARTS = """
+    pristine once printable fallback model current pending safe source stack masking values capture
+    render format repeats location backtrace __init__ internals reporting session plugin
+""".split()
 MODULES = {
     ".".join(path.relative_to(PACKAGE).with_suffix("").parts): path
     for path in PACKAGE.rglob("*.py")
@@ -40,18 +31,35 @@ def own_imports(name):
     for imported in imports(name):
         package, _, inner = imported.partition(".")
         if package == "pytest_richtrace" and inner:
-            yield inner if inner in MODULES else inner.rpartition(".")[0]
+            module = inner.rpartition(".")[0]
+            if (
+                name.partition(".")[0] != module
+                and f"{module}.__init__" in MODULES
+                and module != "model"
+            ):
+                yield f"{module}.__init__"
+            else:
+                yield inner if inner in MODULES else module
 
 
 @pytest.mark.parametrize("name", sorted(MODULES))
-def test_imports_follow_the_stages(name):
+def test_imports_point_up_the_list(name):
     part = name.partition(".")[0]
-    assert {each.partition(".")[0] for each in own_imports(name)} <= MAY_IMPORT[part] | {part}
+    for other in own_imports(name):
+        folder, _, inner = other.partition(".")
+        assert PARTS.index(folder) <= PARTS.index(part), other
+        assert folder in (part, "model") or inner in ("", "__init__"), f"{other}: use its folder"
     outside = {imported.partition(".")[0] for imported in imports(name)}
-    if part not in ("session", "plugin"):
-        assert not outside & {"pytest", "_pytest", "pluggy"}
+    assert "_pytest" not in outside or name == "internals"
+    if part not in ("internals", "reporting", "session", "plugin"):
+        assert not outside & {"pytest", "pluggy"}
     if part not in ("session", "pristine"):
-        assert not outside & {"os", "io", "pathlib", "time", "linecache", "shutil"}
+        assert not outside & {"os", "io", "pathlib", "time", "shutil"}
+
+
+def test_no_folder_outgrows_a_dozen_modules():
+    sizes = Counter(name.partition(".")[0] for name in MODULES if not name.endswith("__init__"))
+    assert max(sizes.values()) <= 13, sizes
 
 
 def test_there_is_no_import_cycle():

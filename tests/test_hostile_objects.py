@@ -4,7 +4,7 @@ import signal
 import subprocess
 
 import pytest
-from harness import both_styles
+from harness import FAULT, both_styles
 
 BAD_TEXT = {
     "exception": ("raise RuntimeError", "raised RuntimeError"),
@@ -194,8 +194,8 @@ def test_a_report_that_nobody_sees_describes_no_values(project, mark, arguments,
     ("target", "message"),
     [
         ("capture.frames.FrameRecorder.record", "<secret 1> refused"),
-        ("capture.secrets.Secrets.add", "<message withheld"),
-        ("render.ruby.frame_lines", "<secret 1> refused"),
+        ("masking.secrets.Secrets.add", "<message withheld"),
+        ("render.pieces.source_rows", "<secret 1> refused"),
     ],
 )
 def test_last_resort(project, target, message):
@@ -234,7 +234,9 @@ def test_a_test_that_uses_up_the_file_handles(project, arguments, before):
     """
     result = project.run(*arguments, source=source, may_fault=True)
     assert result.counts["failed"] == 2 + (before != "pass")
-    assert all(part in result.report("test_leak") for part in ("KeyError", "Too many open files"))
+    assert "KeyError" in result.report("test_leak")
+    # Only a run's first failure has anything to import.
+    assert (FAULT in result.out) == (before == "pass")
     assert "made-up-41" not in result.out
     assert "1 / 0" in result.report("test_later")
 

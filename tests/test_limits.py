@@ -149,3 +149,10 @@ def test_an_ascii_terminal_keeps_the_layout(project):
         "\t                   ^^^^^^^^",
         "\t    \\xe9 = None",
     ]
+
+
+def test_omitted_variables_are_counted(formatted):
+    body = "; ".join(f"v{n} = {n}" for n in range(limits.VARIABLES + 7))
+    assert formatted(f"def run():\n    {body}\n    1 / 0", "verbose").endswith(
+        "... 7 more variables"
+    )

@@ -300,3 +300,29 @@ def test_it_stands_aside_in_pytester_runs(project, opted_in):
     source = NESTED.replace("OPTED_IN", str(opted_in))
     result = project.run("-o", f"trace_pytester={opted_in}", source=source, plugins=["pytester"])
     assert result.counts.get("passed") == 6, result.out
+
+
+@pytest.mark.parametrize("field", ["reprlocals", "reprfuncargs"])
+def test_a_conftest_can_drop_the_values(project, field):
+    source = "def test_it():\n    size = 600 * 7\n    size + None"
+    assert "size = 4200" in project.run(source=source).reports
+    project.write("conftest.py", (EDITOR + f"for entry in entries: entry.{field} = None").encode())
+    assert "4200" not in project.run().reports
+
+
+@pytest.mark.parametrize(
+    ("edit", "value"),
+    [
+        ("crash.message.replace(WORD, '***')", "{'name': '<hidden>', 'role': 'admin'}"),
+        ("crash.message.splitlines()[0]", "{'name': 'customer4471', 'role': 'admin'}"),
+        ("crash.message[:30] + '...'", "{'name': 'customer4471', 'role': 'admin'}"),
+        ("'see the log'", "{'name': '<hidden>', 'role': 'admin'}"),
+    ],
+)
+def test_only_replaced_text_is_hidden(project, edit, value):
+    project.write("conftest.py", f"{EDITOR}crash.message = {edit}".encode())
+    source = """
+        def check(user): raise OSError(f"the check failed\\nfor {user}")
+        def test_it(): check(dict(name="customer" + "4471", role="admin"))
+    """
+    assert f"user = {value}" in project.run(source=source).reports

@@ -1,5 +1,8 @@
 import re
+import shutil
+from pathlib import Path
 
+import _pytest
 import pytest
 from harness import both_styles
 
@@ -163,3 +166,25 @@ def test_a_passing_run_loads_no_reporting_code(project):
             assert not [name for name in sys.modules if name.startswith("pytest_richtrace.capture")]
     """
     assert project.run(source=source).counts == {"passed": 2}
+
+
+@pytest.mark.parametrize(
+    "name", ["_terminal_width", "_rawentry", "_setupstate", "_fixtureinfo", "xfailed_key", "_tw"]
+)
+def test_a_pytest_that_has_renamed_a_private_name(project, tmp_path, name):
+    copy = shutil.copytree(Path(_pytest.__file__).parent, tmp_path / "renamed" / "_pytest")
+    for path in copy.rglob("*.py"):
+        path.write_bytes(re.sub(rf"\b{name}\b".encode(), b"renamed", path.read_bytes()))
+    result = project.run(source=SOURCE, env={"PYTHONPATH": str(copy.parent)})
+    assert "\tfrom test_it.py:7" in result.report("test_it")
+    assert result.counts == {"failed": 1}
+
+
+def test_os_environ_may_be_a_plain_dict(project):
+    project.write("plain.py", "import os\nos.environ = dict(os.environ)")
+    source = "import os\ndef test_it(): raise OSError(os.environ.get('SHOP_' 'TOKEN'))"
+    environment = {"SHOP_TOKEN": "Qz7k41f0c9", "PYTHONPATH": "."}
+    result = project.run(
+        source=source, plugins=["plain", "richtrace"], richtrace=False, env=environment
+    )
+    assert "<secret 1> (OSError)" in result.report("test_it")

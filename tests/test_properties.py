@@ -9,8 +9,8 @@ import pytest
 from harness import both_styles
 
 from pytest_richtrace import Backtrace
-from pytest_richtrace.model.outline import fold_recursion
 from pytest_richtrace.model.records import Gap
+from pytest_richtrace.stack import fold_recursion
 
 GRAPHS = """
     import collections, dataclasses, random, types, pytest

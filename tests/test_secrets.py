@@ -35,7 +35,7 @@ LEAKS = {
     "member": "password = made; raise ExceptionGroup('g', [OSError(made)])",
     "hidden_frame": "hidden(made)",
     "mark": "password = made\n    with trace_mark(made): 1 / 0",
-    "repr": "password = made; value = Worded(made); 1 / 0",
+    "repr": "password = made; value = Worded(made); raise OSError(value)",
     "alone": "password = made; pytest.fail(made, pytrace=False)",
     "cut_value": "password = made; text = 'x' * 108 + made; text + 1",
     "assert_equal": "password = made; assert password == 'other'",
@@ -61,7 +61,8 @@ LEAKS = {
     "after_dotted_capital": "fail(f'İzmir İli password={made}')",
     "url_token": "fail(f'cannot clone https://{made}@host/a.git')",
     "url_with_slash": "fail(f'pg://al:a/{made}@db/x')",
-    "environment_copied": "monkeypatch.setenv('AAA', made); del made; env = dict(os.environ); env + 1",
+    "environment_copied": "monkeypatch.setenv('AAA', made); del made\n"
+    "    env = {'AAA': 0} | dict(os.environ); env + 1",
     "error_argument": "raise OSError('password', made)",
     "beside_numbers": "rows = [[[n] * 60 for n in range(60)] for _ in 'ab']\n"
     "    users = [{'login': {'password': made}}] * 30; fail(made)",
@@ -83,26 +84,43 @@ def make(number): return "".join(map(chr, [81, 122, 55, 107])) + f"{7919 ** 6 * 
 """
 
 
-@pytest.fixture(scope="module", params=["", "-l", "-l -vv", "--color=yes -n 2"])
-def outputs(new_project, request):
-    project = new_project()
+def run_leaks(project, *arguments):
     tests = [
         f"def test_{name}(monkeypatch):\n    made = make({number})\n    {body}\n"
         for number, (name, body) in enumerate(LEAKS.items())
     ]
     project.write("test_it.py", (HEAD + "".join(tests)).encode())
     files = "--junitxml=out.xml", "--trace-json=out.jsonl", "-o", "trace_secret_names=pin_code"
-    result = project.run(*request.param.split(), *files)
+    result = project.run(*arguments, *files)
     assert len(project.records()) == len(LEAKS)
     return result.out + project.text("out.xml") + project.text("out.jsonl")
 
 
-@pytest.mark.parametrize("name", LEAKS)
-def test_no_part_of_a_secret_is_printed(outputs, name):
+def lines_with_secret(name, text):
     secret = f"Qz7k{7919**6 * (list(LEAKS).index(name) + 1):x}"
     pieces = [secret[start : start + 8] for start in range(len(secret) - 7)]
-    leaked = [line[:300] for line in outputs.splitlines() if any(piece in line for piece in pieces)]
-    assert not leaked
+    return [line[:300] for line in text.splitlines() if any(piece in line for piece in pieces)]
+
+
+@pytest.fixture(scope="module", params=["", "-l", "-l -vv", "--color=yes -n 2"])
+def outputs(new_project, request):
+    return run_leaks(new_project(), *request.param.split())
+
+
+@pytest.fixture(scope="module")
+def unmasked(new_project):
+    """Not in the verbose style, which would show `made` whatever the case does."""
+    return run_leaks(new_project(), "--trace-secrets=show", "-vv")
+
+
+@pytest.mark.parametrize("name", LEAKS)
+def test_no_part_of_a_secret_is_printed(outputs, name):
+    assert not lines_with_secret(name, outputs)
+
+
+@pytest.mark.parametrize("name", LEAKS)
+def test_each_case_shows_its_secret_without_masking(unmasked, name):
+    assert lines_with_secret(name, unmasked)
 
 
 @pytest.mark.parametrize(

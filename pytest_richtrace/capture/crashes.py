@@ -2,14 +2,10 @@
 
 import re
 
-from pytest_richtrace.capture import files
-from pytest_richtrace.capture.excerpts import split_line
-from pytest_richtrace.capture.labels import name_code
 from pytest_richtrace.capture.recorder import Recorder
-from pytest_richtrace.capture.source import read_source
-from pytest_richtrace.model.outline import fold_recursion
 from pytest_richtrace.model.records import Detail, Error, Frame
-from pytest_richtrace.model.text import one_line
+from pytest_richtrace.source import Names, files, name_code, read_source, split_line
+from pytest_richtrace.stack import fold_recursion
 
 _FRAME = r'(?m)^  File "(.*)", line (\d+|\?\?\?) in (.*)$'
 
@@ -30,14 +26,13 @@ def crash_of(recorder: Recorder, dump: str, message: str) -> Error | None:
         source = frame.origin == "project" and read_source(frame.path)
         if source and not source.recent and frame.lineno and frame.lineno <= len(source.lines):
             line = split_line(frame.lineno, source.lines[frame.lineno - 1])
-            recorder.annotator.sources.append(line.before)
             frames[index] = frame._replace(detail=Detail(focus=True, source=(line,)))
         if frame.origin == "project":
             break
-    steps = fold_recursion(frames, [frame[:3] for frame in frames])
+    steps = fold_recursion(frames, [(frame.path, frame.lineno, frame.label) for frame in frames])
     cut = "\n  ..." in stack[1]
     notes = ("faulthandler kept only the innermost frames; more lie beyond the last one",) * cut
-    return Error(one_line(reason[1]), one_line(message), tuple(steps), notes)
+    return Error(reason[1], message, tuple(steps), notes)
 
 
 def _unescaped(text: str) -> str:
@@ -49,19 +44,22 @@ def _frame(path: str, line: str, name: str) -> Frame:
     lineno = int(line) if line.isdigit() else None
     if not files.is_absolute(path):
         origin = "runner" if "importlib._bootstrap" in path else "generated"
-        return Frame(one_line(path), lineno, one_line(name), one_line(name), origin=origin)
+        return Frame(path, lineno, name, name, origin=origin)
     file = files.classify(path)
-    label, base_label, kind = name, name, "function"
+    names = Names(name, name, "function")
     # The dump has only the bare name; the file knows the class around it.
     if file.origin == "project" and name != "<module>" and (source := read_source(path)):
         for codes in source.code_objects().values():
             for code in codes:
                 if code.co_name == name and any(entry[2] == lineno for entry in code.co_lines()):
-                    label, base_label, kind, _ = name_code(code, None)
+                    names = name_code(code, None)
     return Frame(
-        *(one_line(path), lineno, one_line(label), one_line(base_label)),
-        file.absolute_path and one_line(file.absolute_path),
-        kind=kind,
+        path,
+        lineno,
+        names.label,
+        names.base_label,
+        file.absolute_path,
+        kind=names.kind,
         origin=file.origin,
         package=file.package,
     )

@@ -1,36 +1,29 @@
 """Turn an exception, its chain and its members into records."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from types import FrameType, TracebackType
-from typing import TYPE_CHECKING, Any
 
-from pytest_richtrace.capture import entries as stacks
-from pytest_richtrace.capture import objects
-from pytest_richtrace.capture.entries import Entry
+from pytest_richtrace.capture.frames import Stack
 from pytest_richtrace.capture.messages import (
-    Described,
-    linked,
+    ChainLink,
     message_of,
-    note_texts,
+    next_in_chain,
+    notes_of,
     type_name,
     without_pytest_colour,
 )
-from pytest_richtrace.capture.objects import args_of, field
 from pytest_richtrace.capture.recorder import Recorder
+from pytest_richtrace.capture.syntax_errors import syntax_frame
 from pytest_richtrace.model import limits
-from pytest_richtrace.model.records import Error, Gap, Step, Thread, make
-from pytest_richtrace.model.text import bounded, one_line
-from pytest_richtrace.pristine import Later
-
-if TYPE_CHECKING:
-    from pytest_richtrace.capture import hints, syntax_errors
-else:
-    hints = Later("pytest_richtrace.capture.hints")
-    syntax_errors = Later("pytest_richtrace.capture.syntax_errors")
+from pytest_richtrace.model.records import Error, Gap, Step, Thread
+from pytest_richtrace.printable import bounded
+from pytest_richtrace.safe import MISSING, objects
+from pytest_richtrace.stack import Entry, links_from, traceback_entries, without_gaps
+from pytest_richtrace.values import key_hint, name_hint
 
 _HINTED = (KeyError, AttributeError, NameError, ImportError)
-_members_of: Callable[[BaseException], tuple[BaseException, ...]] = field(
+_members_of: Callable[[BaseException], tuple[BaseException, ...]] = objects.field(
     BaseExceptionGroup, "exceptions"
 )
 
@@ -60,74 +53,58 @@ class ErrorRecorder:
         links: Sequence[TracebackType] | None = None,
         *,
         stored: bool = False,
+        depth: int = 0,
     ) -> Error:
         """Return the error with its chain. `stored`: whoever caught it has run on since."""
-        return make(Error, (*self._with_chain(error, links, 0, stored), None, None, 0, False, None))
-
-    def _with_chain(
-        self, error: BaseException, links: Sequence[TracebackType] | None, depth: int, stored: bool
-    ) -> tuple[Any, ...]:
-        """Return the fields of an `Error`, up to its causes."""
-        fields = self._alone(error, links, depth, stored)
-        link = linked(error)
-        if link is None:
-            return *fields, ()
-        chain, visited = [], {id(error)}
-        while link and id(link[0]) not in visited:
-            visited.add(id(link[0]))
+        record = self._alone(error, links, depth, stored)
+        chain, visited, link = [], {id(error)}, next_in_chain(error)
+        while link and id(link.error) not in visited:
+            visited.add(id(link.error))
             chain.append(link)
-            link = None if self.has_seen(link[0]) else linked(link[0])
+            link = None if self.has_seen(link.error) else next_in_chain(link.error)
+        return record._replace(causes=tuple(self._causes(chain, depth))) if chain else record
 
+    def _causes(self, chain: list[ChainLink], depth: int) -> Iterator[Error]:
         room = limits.CHAIN if self._errors_left > 0 else 1
         nearest, skipped = room // 2, max(len(chain) - room, 0)
-        del chain[nearest : nearest + skipped]
-        causes = []
-        for index, (cause, relation, stored) in enumerate(chain):
+        for index, link in enumerate(chain[:nearest] + chain[nearest + skipped :]):
             gap = skipped if index == nearest else 0
-            if not self.has_seen(cause):
-                own = self._alone(cause, None, depth, stored)
-                causes.append(make(Error, (*own, (), relation, None, gap, False, None)))
-            elif relation == "cause" or gap:
-                name = type_name(type(cause))
-                causes.append(Error(name, relation=relation, skipped=gap, repeated=True))
-        return *fields, tuple(causes)
+            if not self.has_seen(link.error):
+                cause = self._alone(link.error, None, depth, link.stored)
+                yield cause._replace(relation=link.relation, skipped=gap)
+            elif link.relation == "cause" or gap:
+                name = type_name(type(link.error))
+                yield Error(name, relation=link.relation, skipped=gap, repeated=True)
 
     def of_thread(self, thread: object, error: BaseException) -> Thread:
         name = objects.thread_name(objects.stored(thread), "<unknown>")
-        self._recorder.annotator.texts.append(name)
         return Thread("thread", (name,), exception=self.record(error))
 
     def _alone(
         self, error: BaseException, links: Sequence[TracebackType] | None, depth: int, stored: bool
-    ) -> tuple[Any, ...]:
-        """Return the fields of an `Error` that do not depend on its chain or its group."""
-        recorder, cls, state = self._recorder, type(error), objects.stored(error)
+    ) -> Error:
+        """Return the error without its chain."""
+        recorder, cls = self._recorder, type(error)
         self._seen[id(error)] = error
         self._errors_left -= 1
-        message = message_of(error, recorder.guard, recorder.describer)
-        recorder.annotator.message = message if len(message) > 20 else objects.MISSING
-        message = self._bounded(
-            without_pytest_colour(message) if cls is AssertionError else message
-        )
-        notes: tuple[str, ...] = ()
-        if state.get("__notes__") is not None:
-            notes = tuple(map(self._bounded, note_texts(state["__notes__"], recorder.describer)))
+        recorder.may_hold_secrets(error)
+        said = message_of(error, recorder.guard, recorder.describer)
+        message = self._bounded(without_pytest_colour(said) if cls is AssertionError else said)
+        notes = tuple(map(self._bounded, notes_of(error, recorder.describer)))
 
         if links is None:
-            links = stacks.walk(objects.traceback_of(error))
-        every = stacks.folded_traceback(error, links)
-        if stored and every:
-            recorder.frames.note_catcher(every[-1])
-        entries = recorder.choose(every, partial(self._hide_argument, error))
-        recorder.search.add_error(error, state)
+            links = links_from(objects.traceback_of(error))
+        whole = traceback_entries(error, links)
+        if stored and whole and recorder.style:
+            recorder.frames.unwinding.note_catcher(whole[-1])
+        entries = recorder.choose(whole, partial(self._hide_argument, error))
         frames: tuple[Step, ...] = ()
-        if issubclass(cls, SyntaxError) and (
-            place := syntax_errors.syntax_frame(error, recorder.annotator.sources)
-        ):
+        if issubclass(cls, SyntaxError) and (place := syntax_frame(error)):
             frames = (place,)
             if not recorder.settings.full_trace:
                 entries = _in_project(entries)
-        frames += recorder.frames.record(entries, every, raised=True)
+        stack = Stack(entries, whole, raised=True, message=said if len(said) > 20 else MISSING)
+        frames += recorder.frames.record(stack)
 
         hint = None
         if issubclass(cls, _HINTED):
@@ -135,16 +112,13 @@ class ErrorRecorder:
         members, more = (
             self._members(error, depth) if issubclass(cls, BaseExceptionGroup) else ((), 0)
         )
-        return type_name(cls), message, frames, notes, hint, members, more
+        return Error(
+            type_name(cls), message, frames, notes, hint, members=members, more_members=more
+        )
 
     def _bounded(self, text: str) -> str:
-        if type(text) is Described:
-            text = str.__str__(text)
-        elif len(text) * 4 > limits.MESSAGE_PAST_BUDGET or not text.isprintable():
-            room = max(min(self._message, self._text_left), limits.MESSAGE_PAST_BUDGET)
-            text = bounded(text, room)
+        text = bounded(text, max(min(self._message, self._text_left), limits.MESSAGE_PAST_BUDGET))
         self._text_left -= len(text)
-        self._recorder.annotator.texts.append(text)
         return text
 
     def _hint(
@@ -154,20 +128,15 @@ class ErrorRecorder:
         frame: FrameType | None,
         entries: Sequence[Entry | Gap],
     ) -> str | None:
-        recorder = self._recorder
         if not issubclass(type(error), KeyError):
-            hint = hints.name_hint(error, message, frame)
-        else:
-            arguments = args_of(error)
-            focus = next(iter(_in_project(entries)), None)
-            if not (recorder.style and focus and len(arguments) == 1):
-                return None
-            read = focus[0].statement and focus[0].statement.container
-            container = read and recorder.frames.scope(focus, raised=True).look_up(read)
-            hint = hints.key_hint(arguments[0], container, recorder.describer)
-        if hint:
-            recorder.annotator.texts.append(hint := one_line(hint))
-        return hint
+            return name_hint(error, message, frame)
+        recorder, arguments = self._recorder, objects.args_of(error)
+        focus = next(iter(_in_project(entries)), None)
+        if not (recorder.style and focus and len(arguments) == 1):
+            return None
+        read = focus.site.statement and focus.site.statement.container
+        container = read and recorder.frames.scope(focus, True).look_up(read)
+        return key_hint(arguments[0], container, recorder.describer)
 
     def _members(self, error: BaseException, depth: int) -> tuple[tuple[Error, ...], int]:
         everyone = _members_of(error)
@@ -178,23 +147,21 @@ class ErrorRecorder:
             member, skipped = everyone[index], 0
             while depth >= limits.GROUP_DEPTH and issubclass(type(member), BaseExceptionGroup):
                 member, skipped = _members_of(member)[0], skipped + 1
-            repeated = self.has_seen(member)
-            if repeated:
-                fields = Error(type_name(type(member)))[:8]
+            if self.has_seen(member):
+                record = Error(type_name(type(member)), repeated=True)
             elif depth >= limits.GROUP_DEPTH * 2:  # groups that are each other's causes
                 break
             else:
-                fields = self._with_chain(member, None, depth + 1, True)
+                record = self.record(member, stored=True, depth=depth + 1)
             call = None
             if len(everyone) == 1 and not issubclass(type(member), BaseExceptionGroup):
                 call = self._recorder.describer.as_call(member)  # for pytest's summary line
-                self._recorder.annotator.texts.append(call)
-            members.append(make(Error, (*fields, None, index + 1, skipped, repeated, call)))
+            members.append(record._replace(number=index + 1, skipped=skipped, call=call))
         return tuple(members), len(everyone) - len(members)
 
 
 def _in_project(entries: Sequence[Entry | Gap]) -> list[Entry]:
-    return [each for each in entries if not isinstance(each, Gap) and each[0].origin == "project"]
+    return [each for each in without_gaps(entries) if each.site.origin == "project"]
 
 
 def _sample(members: tuple[BaseException, ...]) -> Sequence[int]:

@@ -1,37 +1,38 @@
 """Get an exception's own words: its type, message, notes and links."""
 
 import re
-from typing import Any
+from typing import Any, NamedTuple
 
-from pytest_richtrace.capture import objects
-from pytest_richtrace.capture.describe import Describer
-from pytest_richtrace.capture.guard import Guard, Refusal
-from pytest_richtrace.capture.objects import args_of, field
 from pytest_richtrace.model import limits
-from pytest_richtrace.model.text import counted, one_line
+from pytest_richtrace.printable import counted
+from pytest_richtrace.safe import Guard, Refusal, objects
+from pytest_richtrace.values import Describer
 
 _PYGMENTS_RESET = "\x1b[39;49;00m"
 _PLAIN_STR = objects.ids(BaseException, KeyError, AttributeError, NameError)
 _cause_of, _context_of, _hides_context = (
-    field(BaseException, name) for name in ("__cause__", "__context__", "__suppress_context__")
+    objects.field(BaseException, name)
+    for name in ("__cause__", "__context__", "__suppress_context__")
 )
 
 
-class Described(str):
-    """Text of our own making: already bounded and escaped."""
+class ChainLink(NamedTuple):
+    error: BaseException
+    relation: str  # "cause" or "context"
+    stored: bool  # whether it was caught earlier and kept, not being handled
 
 
 def type_name(cls: type) -> str:
     module, name = objects.module_of(cls), objects.qualname_of(cls)
-    return one_line((name if module in ("", "builtins", "__main__") else f"{module}.{name}")[:300])
+    return (name if module in ("", "builtins", "__main__") else f"{module}.{name}")[:300]
 
 
 def message_of(error: BaseException, guard: Guard, describer: Describer) -> str:
     owner: Any = objects.definer(type(error), "__str__")
-    arguments = args_of(error)
+    arguments = objects.args_of(error)
     if owner is BaseException and len(arguments) == 1 and type(arguments[0]) is str:
         return arguments[0]
-    if owner is SyntaxError and type(text := field(SyntaxError, "msg")(error)) is str:
+    if owner is SyntaxError and type(text := objects.field(SyntaxError, "msg")(error)) is str:
         return text
     if id(owner) in _PLAIN_STR and len(arguments) < 10 and _are_small(arguments):
         return str(error)
@@ -39,7 +40,7 @@ def message_of(error: BaseException, guard: Guard, describer: Describer) -> str:
     if type(text) is not Refusal:
         return str.__str__(text)
     stored = f" args: {describer.describe(arguments)}" if arguments else ""
-    return Described(f"<str() failed: it {text.reason}>{stored}")
+    return f"<str() failed: it {text.reason}>{stored}"
 
 
 def _are_small(arguments: tuple[object, ...]) -> bool:
@@ -48,12 +49,14 @@ def _are_small(arguments: tuple[object, ...]) -> bool:
     )
 
 
-def note_texts(notes: Any, describer: Describer) -> list[str]:
-    """Return the texts of an exception's `__notes__`."""
+def notes_of(error: BaseException, describer: Describer) -> list[str]:
+    notes: Any = objects.stored(error).get("__notes__")
+    if notes is None:
+        return []
     if type(notes) is not list and type(notes) is not tuple:
         notes = [notes]
     texts = [
-        str.__str__(note) if issubclass(type(note), str) else Described(describer.describe(note))
+        str.__str__(note) if issubclass(type(note), str) else describer.describe(note)
         for note in notes[: limits.NOTES]
     ]
     if len(notes) > limits.NOTES:
@@ -61,12 +64,13 @@ def note_texts(notes: Any, describer: Describer) -> list[str]:
     return texts
 
 
-def linked(error: BaseException) -> tuple[BaseException, str, bool] | None:
-    """Return the next exception of the chain, how it is related, and whether it had been stored."""
+def next_in_chain(error: BaseException) -> ChainLink | None:
     cause, context = _cause_of(error), _context_of(error)
     if cause is not None:
-        return cause, "cause", cause is not context
-    return None if context is None or _hides_context(error) else (context, "context", False)
+        return ChainLink(cause, "cause", cause is not context)
+    return (
+        None if context is None or _hides_context(error) else ChainLink(context, "context", False)
+    )
 
 
 def without_pytest_colour(explanation: str) -> str:

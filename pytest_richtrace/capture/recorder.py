@@ -2,75 +2,50 @@
 
 from collections.abc import Callable, Sequence
 
-from pytest_richtrace.capture.describe import Describer
-from pytest_richtrace.capture.details import Annotator
-from pytest_richtrace.capture.entries import Entry
-from pytest_richtrace.capture.frames import FrameRecorder
-from pytest_richtrace.capture.guard import Guard
-from pytest_richtrace.capture.reads import Scope
-from pytest_richtrace.capture.search import Search
-from pytest_richtrace.capture.secret_names import levels_for
-from pytest_richtrace.capture.secrets import Secrets
-from pytest_richtrace.capture.selection import select
+from pytest_richtrace.capture.frames import FrameRecorder, Stack
+from pytest_richtrace.capture.reach import learn_secrets
+from pytest_richtrace.masking import Parts, new_secrets
 from pytest_richtrace.model import limits
-from pytest_richtrace.model.records import Frame, Gap, Step, Trace
-from pytest_richtrace.model.settings import RunningTest, Settings
+from pytest_richtrace.model.records import Gap, Step, Trace
+from pytest_richtrace.model.settings import RunningTest, Settings, Style
+from pytest_richtrace.safe import Guard
+from pytest_richtrace.stack import Entry, select, without_gaps
+from pytest_richtrace.values import Describer
 
 
 class Recorder:
     """Records one report in a `style`; with None, it describes no values."""
 
     def __init__(
-        self,
-        settings: Settings,
-        test: RunningTest,
-        style: str | None,
-        *,
-        natives: bool = False,
-        may_run_code: bool = True,
+        self, settings: Settings, test: RunningTest, style: Style | None, *, natives: bool = False
     ) -> None:
         self.settings, self.test, self.style = settings, test, style
-        self.guard = Guard(may_run_code)
-        self.secrets = Secrets(levels_for(settings.mask, settings.secret_names))
-        self.search = Search(self.secrets)
+        self.guard = Guard()
+        self.secrets = new_secrets(settings)
         width = limits.VALUE_EXPANDED if settings.expanded else limits.VALUE
         self.describer = Describer(self.secrets, self.guard, width)
-        self.annotator = Annotator(self.describer)
-        self.frames = FrameRecorder(self.annotator, test, style, natives)
+        self.frames = FrameRecorder(self.describer, test, style, natives)
+        self._stacks: list[list[Entry]] = []
+        self._values: Parts = list(test.arguments.items())
 
     def choose(
-        self, every: Sequence[Entry | Gap], hide_argument: Callable[[], object] = lambda: None
+        self, whole: Sequence[Entry | Gap], hide_argument: Callable[[], object] = lambda: None
     ) -> Sequence[Entry | Gap]:
-        """Return the entries to report, having searched all of them for secrets."""
-        chosen, opened = select(every, self.test.kinds, self.guard, hide_argument)
-        if self.secrets.enabled:
-            self.search.add_frames(opened)
-        return every if self.settings.full_trace else chosen
+        """Return the entries to report. All of them will be searched for secrets."""
+        self._stacks.append(without_gaps(whole))
+        if self.settings.full_trace:
+            return whole
+        return select(whole, self.test.kinds, self.guard, hide_argument)
 
-    def stack(self, every: list[Entry], *, focus: bool) -> tuple[Step, ...]:
+    def may_hold_secrets(self, value: object) -> None:
+        self._values.append(("", value))
+
+    def stack(self, whole: list[Entry], *, focus: bool) -> tuple[Step, ...]:
         """Return the steps of a stack that is still running."""
-        return self.frames.record(self.choose(every), every, raised=False, focus=focus)
-
-    def location(self, entry: Entry, *, raised: bool, reraised: bool) -> Frame:
-        """Return one frame with its variables, whether or not a report would show it."""
-        site, record = entry[0], self.frames.plain(entry, reraised=reraised)
-        fixtures = self.frames.fixtures_of(record)
-        if record.origin == "project":
-            scope = self.frames.scope(entry, raised=raised)
-            detail = self.annotator.full(
-                site, scope, focus=False, unwound=False, fixtures=fixtures, shown={}, level=0
-            )
-        else:
-            detail = self.annotator.variables_only(site, Scope(entry[1]), fixtures)
-        return record._replace(detail=detail)
+        return self.frames.record(Stack(self.choose(whole), whole, focus=focus))
 
     def finish(self, trace: Trace) -> Trace:
-        """Return the trace with its secrets masked."""
-        if not self.secrets.enabled:
-            return trace
-        self.search.add(self.test.arguments)
-        self.search.run()
-        written = self.annotator
-        return self.secrets.mask_trace(
-            trace, written.texts + written.verbose_texts, written.sources
-        )
+        """Return the trace escaped and masked. No trace leaves capture by another way."""
+        if self.secrets.enabled:
+            learn_secrets(self._stacks, self._values, self.secrets)
+        return self.secrets.finished(trace)

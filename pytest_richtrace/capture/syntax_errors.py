@@ -1,16 +1,14 @@
 """Record the place that a SyntaxError points to."""
 
-from pytest_richtrace.capture import files
-from pytest_richtrace.capture.excerpts import split_line
-from pytest_richtrace.capture.objects import field
 from pytest_richtrace.model.records import Detail, Frame
-from pytest_richtrace.model.text import one_line
+from pytest_richtrace.safe import objects
+from pytest_richtrace.source import files, split_line
 
 
-def syntax_frame(error: BaseException, sources: list[str]) -> Frame | None:
-    """Return the place as a frame without a label, adding its line to `sources`."""
+def syntax_frame(error: BaseException) -> Frame | None:
+    """Return the place as a frame without a label."""
     path, lineno, text, offset, end_lineno, end_offset = (
-        field(SyntaxError, name)(error)
+        objects.field(SyntaxError, name)(error)
         for name in ("filename", "lineno", "text", "offset", "end_lineno", "end_offset")
     )
     if type(path) is not str or type(lineno) is not int:
@@ -21,11 +19,14 @@ def syntax_frame(error: BaseException, sources: list[str]) -> Frame | None:
         on_one_line = type(end_offset) is int and type(end_lineno) is int and end_lineno == lineno
         end = max(end_offset - 1 if on_one_line else 0, start + 1)
         line = split_line(lineno, text.partition("\n")[0].lstrip("\ufeff"), start, end)
-        sources.append("".join(line[1:4]))
         detail = Detail(focus=True, source=(line,))
     absolute = files.classify(path).absolute_path if files.is_absolute(path) else None
     return Frame(
-        *(one_line(path[:1000]), lineno, "", "", absolute and one_line(absolute)),
+        path[:1000],
+        lineno,
+        label="",
+        base_label="",
+        absolute_path=absolute,
         kind="module",
         event="compile",
         detail=detail,

@@ -1,1 +1,1 @@
-"""Frozen data, settings and limits. Nothing here touches a frame or a terminal."""
+"""Frozen data: records, settings and limits."""

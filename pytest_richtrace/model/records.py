@@ -3,11 +3,13 @@
 The field names are the JSON format's (docs/json.md): renaming one changes its version.
 """
 
-from collections.abc import Callable, Iterator
-from typing import NamedTuple, final
+from collections.abc import Iterable, Iterator
+from typing import Annotated, NamedTuple, final
 
-# `make(Frame, fields)`, given every field, is twice as quick as calling the class.
-make = tuple.__new__
+# A plain `str` field is one line of the user's data. `model.texts` reaches all four kinds.
+Prose = Annotated[str, "prose"]  # data that may take several lines
+Code = Annotated[str, "code"]  # source, where a word outside quotes is a variable's name
+Name = Annotated[str, "name"]  # a path, a label or a word of ours
 
 
 class Span(NamedTuple):
@@ -23,27 +25,27 @@ class Line(NamedTuple):
     """A source line, split around the part that failed."""
 
     number: int
-    before: str
-    marked: str = ""
-    after: str = ""
+    before: Code
+    marked: Code = ""
+    after: Code = ""
     failing: bool = True
 
 
 class Value(NamedTuple):
     """Something that the failing expression read."""
 
-    expression: str
+    expression: Code
     text: str
     verbose_text: str | None = None
 
 
 class Variable(NamedTuple):
-    name: str
-    role: str
-    type: str
+    name: Name
+    role: Name
+    type: Name
     text: str
-    declared: str | None = None
-    same_as: str | None = None
+    declared: Name | None = None
+    same_as: Name | None = None
 
 
 class Detail(NamedTuple):
@@ -52,28 +54,28 @@ class Detail(NamedTuple):
     focus: bool = False
     source: tuple[Line, ...] = ()
     more_lines: int = 0
-    source_problem: str | None = None
+    source_problem: Name | None = None
     values: tuple[Value, ...] = ()
     values_unwound: bool = False
     variables: tuple[Variable, ...] = ()
     more_variables: int = 0
-    blocks: tuple[str, ...] = ()
+    blocks: tuple[Code, ...] = ()
     variables_unwound: bool = False
     edited_text: tuple[str, ...] | None = None
 
 
 class Frame(NamedTuple):
-    path: str
+    path: Name
     lineno: int | None
-    label: str
-    base_label: str
-    absolute_path: str | None = None
-    module: str | None = None
+    label: Name
+    base_label: Name
+    absolute_path: Name | None = None
+    module: Name | None = None
     span: Span | None = None
-    kind: str = "function"
-    event: str | None = None
-    origin: str = "project"
-    package: str | None = None
+    kind: Name = "function"
+    event: Name | None = None
+    origin: Name = "project"
+    package: Name | None = None
     marks: tuple[str, ...] = ()
     detail: Detail | None = None
 
@@ -83,9 +85,9 @@ class Gap(NamedTuple):
     """Frames that were left out, for `recursion`, a `library` or a `limit`."""
 
     omitted: int
-    reason: str
+    reason: Name
     period: int = 0
-    packages: tuple[str, ...] = ()
+    packages: tuple[Name, ...] = ()
 
 
 Step = Frame | Gap
@@ -94,15 +96,15 @@ Step = Frame | Gap
 class Error(NamedTuple):
     """One exception. Its chain is flat: `causes` runs from the nearest link to the root."""
 
-    type: str
-    message: str = ""
+    type: Name
+    message: Prose = ""
     frames: tuple[Step, ...] = ()
-    notes: tuple[str, ...] = ()
+    notes: tuple[Prose, ...] = ()
     hint: str | None = None
     members: tuple["Error", ...] = ()
     more_members: int = 0
     causes: tuple["Error", ...] = ()
-    relation: str | None = None
+    relation: Name | None = None
     number: int | None = None
     skipped: int = 0
     repeated: bool = False
@@ -112,7 +114,7 @@ class Error(NamedTuple):
 class Thread(NamedTuple):
     """Threads or tasks that stand at the same place, or one thread that raised."""
 
-    kind: str
+    kind: Name
     names: tuple[str, ...]
     total: int = 1
     frames: tuple[Step, ...] = ()
@@ -124,13 +126,13 @@ class Thread(NamedTuple):
 class Trace(NamedTuple):
     """A whole report: an exception or a bare stack, and the threads beside it."""
 
-    root: str
+    root: Name
     exception: Error | None = None
     frames: tuple[Step, ...] = ()
     threads: tuple[Thread, ...] = ()
     more_threads: int = 0
     deadlocks: tuple[str, ...] = ()
-    fault: str | None = None
+    fault: Name | None = None
     locations: tuple[Frame, ...] | None = None
 
 
@@ -145,63 +147,5 @@ def each_error(error: Error) -> Iterator[Error]:
         yield from each_error(other)
 
 
-def rewrite_text(
-    trace: Trace, change: Callable[[str], str], change_source: Callable[[str], str] = str
-) -> Trace:
-    """Return the trace with all text from the user's data, and from their source, changed."""
-
-    def each(texts: tuple[str, ...]) -> tuple[str, ...]:
-        return tuple(map(change, texts))
-
-    def detail(old: Detail) -> Detail:
-        return old._replace(
-            source=tuple(
-                Line(
-                    number, change_source(before), change_source(mark), change_source(after), fails
-                )
-                for number, before, mark, after, fails in old.source
-            ),
-            values=tuple(
-                Value(change_source(expression), change(text), verbose and change(verbose))
-                for expression, text, verbose in old.values
-            ),
-            variables=tuple(item._replace(text=change(item.text)) for item in old.variables),
-            blocks=tuple(map(change_source, old.blocks)),
-            edited_text=old.edited_text and each(old.edited_text),
-        )
-
-    def frames(steps: tuple[Step, ...]) -> tuple[Step, ...]:
-        return tuple(
-            step._replace(marks=each(step.marks), detail=step.detail and detail(step.detail))
-            if isinstance(step, Frame) and (step.marks or step.detail)
-            else step
-            for step in steps
-        )
-
-    def error(old: Error) -> Error:
-        return old._replace(
-            message=change(old.message),
-            notes=each(old.notes),
-            hint=old.hint and change(old.hint),
-            call=old.call and change(old.call),
-            frames=frames(old.frames),
-            members=tuple(map(error, old.members)),
-            causes=tuple(map(error, old.causes)),
-        )
-
-    def thread(old: Thread) -> Thread:
-        return old._replace(
-            names=each(old.names),
-            frames=frames(old.frames),
-            exception=old.exception and error(old.exception),
-            holds=each(old.holds),
-            waits_for=old.waits_for and change(old.waits_for),
-        )
-
-    return trace._replace(
-        exception=trace.exception and error(trace.exception),
-        frames=frames(trace.frames),
-        threads=tuple(map(thread, trace.threads)),
-        deadlocks=each(trace.deadlocks),
-        locations=trace.locations and tuple(own_frames(frames(trace.locations))),
-    )
+def level_count(steps: Iterable[object]) -> int:
+    return sum(step.omitted if isinstance(step, Gap) else 1 for step in steps)

@@ -1,15 +1,26 @@
 """The choices that shape a report, and which of them are in force."""
 
-from collections.abc import Callable, Collection, Mapping
-from typing import Any, NamedTuple
+from collections.abc import Collection, Mapping
+from typing import NamedTuple
 
 from pytest_richtrace.pristine import START_FOLDER
 
-STYLES = ("ruby", "verbose")
+
+class Style(NamedTuple):
+    """What a style records of each frame. `render.layouts` says how it is printed."""
+
+    name: str
+    every_frame: bool  # source and variables for each frame of the project
+    calls_reprs: bool
+
+
+RUBY = Style("ruby", every_frame=False, calls_reprs=False)
+VERBOSE = Style("verbose", every_frame=True, calls_reprs=True)
+STYLES = {style.name: style for style in (RUBY, VERBOSE)}
 
 
 class Settings(NamedTuple):
-    style: str = "ruby"
+    style: Style = RUBY
     limit: int | None = None
     mask: bool = True
     secret_names: tuple[str, ...] = ()
@@ -18,34 +29,22 @@ class Settings(NamedTuple):
     root: str = START_FOLDER
 
 
-class RunningTest:
+class Options(NamedTuple):
+    """The settings, and the choices that only matter to a pytest run."""
+
+    settings: Settings
+    fold: bool
+    json_path: str | None
+    hang_seconds: float | None
+    in_pytester: bool
+    named: bool  # whether any `--trace-*` option or twin was given
+    pytest_form: bool  # whether the user asked for one of pytest's own traceback forms
+
+
+class RunningTest(NamedTuple):
     """What capture needs to know of the test in progress."""
 
-    cleaned_up = False  # whether its teardown has run since the exception was raised
-
-    def __init__(
-        self,
-        kinds: Mapping[int, str] | None = None,  # id of a code object: "test" or "fixture"
-        fixtures: Collection[str] = (),
-        arguments: dict[str, object] | None = None,
-    ) -> None:
-        self.kinds, self.fixtures, self.arguments = kinds or {}, fixtures, arguments or {}
-
-
-class Beside:
-    """What has happened beside the running test, and waits for its next report."""
-
-    def __init__(self) -> None:
-        self.clear()
-
-    def clear(self) -> None:
-        self.errors: list[tuple[object, BaseException]] = []  # each with its thread
-        self.unittest_cleans_up = False  # between a failure and its report
-        self.timeout: Any = None  # a recorder, and the threads and tasks that it saw
-
-
-class current:
-    """Set by the plugin, so that backtraces made through the API agree with the run's reports."""
-
-    settings = Settings()
-    test: Callable[[], RunningTest] = RunningTest
+    kinds: Mapping[int, str] = {}  # by the id of a code object: "test" or "fixture"
+    fixtures: Collection[str] = ()
+    arguments: Mapping[str, object] = {}
+    cleaned_up: bool = False  # whether its teardown has run since the exception was raised

@@ -5,7 +5,7 @@ from functools import lru_cache
 
 from pytest_richtrace.model import limits
 from pytest_richtrace.model.records import Detail, Frame, Gap, Line
-from pytest_richtrace.model.text import counted
+from pytest_richtrace.printable import counted
 from pytest_richtrace.pristine import real
 from pytest_richtrace.render.view import BOLD, ERROR, FAINT, View, width
 
@@ -48,9 +48,7 @@ def gap_text(gap: Gap) -> str:
 
 def source_rows(source: Sequence[Line], view: View) -> list[tuple[str, str]]:
     """Return each line's text, dedented and coloured, with the carets to go beneath it."""
-    texts = [
-        view.fit(before + marked + after).expandtabs(_TAB) for _, before, marked, after, _ in source
-    ]
+    texts = [view.fit(line.before + line.marked + line.after).expandtabs(_TAB) for line in source]
     margin = min([len(text) - len(text.lstrip(" ")) for text in texts if text], default=0)
     rows = []
     for line, text in zip(source, view.highlight([text[margin:] for text in texts]), strict=True):
@@ -70,7 +68,9 @@ def source_note(detail: Detail, view: View) -> str:
 
 def value_lines(detail: Detail, view: View, *, verbose: bool) -> list[str]:
     """Return the values on one line if they fit, else one to a line."""
-    pairs = [(name, (verbose and full) or text) for name, text, full in detail.values]
+    pairs = [
+        (each.expression, (verbose and each.verbose_text) or each.text) for each in detail.values
+    ]
     if verbose:  # a long value is not worth printing both here and among the variables
         listed = {variable.name for variable in detail.variables}
         pairs = [

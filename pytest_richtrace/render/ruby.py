@@ -5,23 +5,23 @@ from functools import lru_cache
 
 from pytest_richtrace.model.records import Frame, Gap, Line, Step
 from pytest_richtrace.render import pieces
-from pytest_richtrace.render.view import ACCENT, View
+from pytest_richtrace.render.view import ACCENT, BOLD, FAINT, View
 
 INDENT = "\t    "
 
 
-def frame_lines(steps: Sequence[Step], root: str, view: View) -> list[str]:
-    """Return all that follows the line which names the first frame."""
+def frame_lines(steps: Sequence[Step], root: str, view: View, raised: bool) -> list[str]:
+    """With `raised`, the exception's own line has already named the first frame."""
     lines = []
-    _, faint, plain = view.codes
     for index, step in enumerate(steps):
         if isinstance(step, Gap):
-            lines.append(f"\t {faint}{pieces.gap_text(step)}{plain}")
+            lines.append(f"\t {view.paint(pieces.gap_text(step), FAINT)}")
             continue
-        if index and step.origin == "project":
-            lines.append(f"\tfrom {pieces.place(step, root)}")
-        elif index:
-            lines.append(f"\t{faint}from {pieces.place(step, root)}{plain}")
+        if index:
+            text = f"from {pieces.place(step, root)}"
+            lines.append("\t" + (text if step.origin == "project" else view.paint(text, FAINT)))
+        elif not raised:
+            lines.append(view.paint(pieces.place(step, root), BOLD))
         if step.detail or step.marks:
             lines += beneath(step, view)
     return lines

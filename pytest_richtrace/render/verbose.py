@@ -1,28 +1,27 @@
 """The frames of the verbose style."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 
-from pytest_richtrace.model.records import Detail, Frame, Gap, Line, Step
-from pytest_richtrace.model.text import counted
+from pytest_richtrace.model.records import Detail, Frame, Gap, Line, Step, Variable
+from pytest_richtrace.printable import counted
 from pytest_richtrace.render import pieces
-from pytest_richtrace.render.view import ACCENT, ERROR, FAINT, View
+from pytest_richtrace.render.view import ACCENT, BOLD, ERROR, FAINT, View
 
 _EVENTS: dict[str | None, str] = {"raise": "raised here", "re-raise": "re-raised here"}
 INDENT = "   "
 
 
-def frame_lines(steps: Sequence[Step], root: str, view: View, *, raised: bool) -> list[str]:
+def frame_lines(steps: Sequence[Step], root: str, view: View, raised: bool) -> list[str]:
     lines: list[str] = []
-    level, spaced = 0, True
-    bold, faint, plain = view.codes
+    level, spaced = 0, raised
     for step in steps:
         body = beneath(step, view) if isinstance(step, Frame) else []
-        if spaced or body:
+        if spaced or (body and lines):
             lines.append("")
         spaced = bool(body)
         if isinstance(step, Gap):
-            lines.append(f"{INDENT}{faint}{pieces.gap_text(step)}{plain}")
+            lines.append(INDENT + view.paint(pieces.gap_text(step), FAINT))
             level += step.omitted
             continue
         event = "raise" if raised and not level and step.event != "assert" else step.event
@@ -33,8 +32,10 @@ def frame_lines(steps: Sequence[Step], root: str, view: View, *, raised: bool) -
         )
         if step.detail and step.detail.variables_unwound and step.detail.variables:
             about += f"; values {pieces.AFTER_UNWINDING}"
-        weight = bold if step.origin == "project" else faint
-        lines.append(f"{weight}#{level} {pieces.place(step, root)}{plain}  {faint}({about}){plain}")
+        title = view.paint(
+            f"#{level} {pieces.place(step, root)}", BOLD if step.origin == "project" else FAINT
+        )
+        lines.append(f"{title}  {view.paint(f'({about})', FAINT)}")
         lines += body
         level += 1
     return lines
@@ -49,7 +50,7 @@ def beneath(frame: Frame, view: View) -> list[str]:
         lines = [INDENT + line for line in detail.edited_text]
     else:
         lines = _annotations(detail, frame.lineno, view)
-    return lines + _rows("mark", frame.marks, view) if frame.marks else lines
+    return lines + _rows("mark", frame.marks, view)
 
 
 def _annotations(detail: Detail, lineno: int | None, view: View) -> list[str]:
@@ -59,16 +60,20 @@ def _annotations(detail: Detail, lineno: int | None, view: View) -> list[str]:
         lines += [gutter + line for line in pieces.value_lines(detail, view, verbose=True)]
     if detail.source_problem or detail.more_lines:
         lines.append(INDENT + pieces.source_note(detail, view))
-    bold, faint, plain = view.codes
-    for name, role, kind, text, declared, same_as in detail.variables:
-        line = f"{INDENT}{faint}{role:7}{plain} {bold}{name}{plain}: {kind} = "
-        line += f"{faint}same as {same_as}{plain}" if same_as else text
-        lines.append(
-            f"{line}  {view.paint(f'(declared {declared})', ACCENT)}" if declared else line
-        )
+    for variable in detail.variables:
+        lines += _rows(variable.role, [_variable(variable, view)], view)
     if detail.more_variables:
-        lines.append(f"{INDENT}{faint}... {counted(detail.more_variables, 'more variable')}{plain}")
-    return lines + _rows("with", detail.blocks, view) if detail.blocks else lines
+        lines.append(
+            INDENT + view.paint(f"... {counted(detail.more_variables, 'more variable')}", FAINT)
+        )
+    return lines + _rows("with", detail.blocks, view)
+
+
+def _variable(variable: Variable, view: View) -> str:
+    text = view.paint(f"same as {variable.same_as}", FAINT) if variable.same_as else variable.text
+    if variable.declared:
+        text += "  " + view.paint(f"(declared {variable.declared})", ACCENT)
+    return f"{view.paint(variable.name, BOLD)}: {variable.type} = {text}"
 
 
 @lru_cache(2048)
@@ -77,16 +82,17 @@ def _source_lines(
 ) -> tuple[tuple[str, ...], str]:
     """Return the numbered lines, and the gutter for lines that have no number."""
     digits = len(str(source[-1].number)) if source else 0
-    _, faint, plain = view.codes
-    gutter = f"{INDENT}{' ' * (digits + 3)}{faint}|{plain} "
+    gutter = f"{INDENT}{' ' * (digits + 3)}{view.paint('|', FAINT)} "
     lines = []
     for line, (text, carets) in zip(source, pieces.source_rows(source, view), strict=True):
         pointer = view.paint(">", ERROR) if line.number == lineno else " "
-        lines.append(f"{INDENT}{pointer} {faint}{line.number:{digits}} |{plain} {text}".rstrip())
+        lines.append(
+            f"{INDENT}{pointer} {view.paint(f'{line.number:{digits}} |', FAINT)} {text}".rstrip()
+        )
         if carets:
             lines.append(gutter + carets)
     return tuple(lines), gutter
 
 
-def _rows(role: str, texts: tuple[str, ...], view: View) -> list[str]:
+def _rows(role: str, texts: Iterable[str], view: View) -> list[str]:
     return [f"{INDENT}{view.paint(role.ljust(7), FAINT)} {text}" for text in texts]

@@ -10,7 +10,6 @@ from pytest_richtrace.pristine import PlainImports
 
 # Red and magenta are the colours that read on both light and dark backgrounds.
 BOLD, FAINT, ACCENT, ERROR = "1", "2", "35", "1;31"
-_CODES = f"\x1b[{BOLD}m", f"\x1b[{FAINT}m", "\x1b[0m"
 
 Theme = tuple[str | None, str]  # the name of a Pygments style, and "dark" or "light"
 
@@ -22,11 +21,6 @@ class View(NamedTuple):
     colour: bool = False
     theme: Theme | None = None  # None: no syntax highlighting
     encoding: str | None = None  # None: anything goes
-
-    @property
-    def codes(self) -> tuple[str, str, str]:
-        """What starts bold and faint text, and what ends it: for loops that must be quick."""
-        return _CODES if self.colour else ("", "", "")
 
     def paint(self, text: str, code: str) -> str:
         return f"\x1b[{code}m{text}\x1b[0m" if self.colour and text else text
@@ -52,7 +46,7 @@ class View(NamedTuple):
 
 def view_of(settings: Settings, theme: Theme | None = None) -> View:
     libraries = settings.expanded or settings.full_trace
-    return View(settings.style, settings.limit, libraries, theme=theme)
+    return View(settings.style.name, settings.limit, libraries, theme=theme)
 
 
 @lru_cache(4)

@@ -1,1 +1,5 @@
-"""The plugin's part in a pytest session. Only this stage imports pytest."""
+"""The plugin's hooks, which cost next to nothing until a test fails."""
+
+from pytest_richtrace.session import hooks, options
+
+__all__ = ["hooks", "options"]

@@ -6,33 +6,10 @@ from types import FrameType
 
 import pytest
 
-from pytest_richtrace.session.options import Options
+from pytest_richtrace.model.settings import Options
 
 _OPTED_IN = "PYTEST_RICHTRACE_PYTESTER"
 _STARTED_BY = "PYTEST_RICHTRACE_PARENT_PATH"
-
-_RELIED_ON = {
-    "_pytest.nodes": ("Node._repr_failure_py",),
-    "_pytest._code.code": (
-        *("ExceptionChainRepr", "ExceptionRepr", "ReprEntry", "ReprFileLocation"),
-        *("ReprFuncArgs", "ReprLocals", "ReprTraceback"),
-    ),
-    "_pytest.config": ("ConftestImportFailure",),
-    "_pytest.skipping": ("xfailed_key",),
-    "_pytest.reports": ("CollectErrorRepr",),
-}
-
-
-def missing_from_pytest() -> str | None:
-    """Return the first private name that we rely on and this pytest does not have."""
-    for module, names in _RELIED_ON.items():
-        for name in names:
-            found: object = sys.modules.get(module)
-            for part in name.split("."):
-                found = getattr(found, part, None)
-            if found is None:
-                return name
-    return None
 
 
 def in_unwilling_pytester_run(config: pytest.Config, options: Options) -> bool:

@@ -3,12 +3,15 @@
 import os
 import sys
 from contextlib import suppress
+from typing import TYPE_CHECKING
 
 import pytest
 
-from pytest_richtrace.model.faults import describe_fault
-from pytest_richtrace.model.settings import Settings, current
-from pytest_richtrace.pristine import PlainImports, real
+from pytest_richtrace.fallback import describe_fault
+from pytest_richtrace.pristine import real
+
+if TYPE_CHECKING:
+    from pytest_richtrace.reporting import Reporter
 
 
 class Dumper:
@@ -21,18 +24,9 @@ class Dumper:
             self._stream = real.open(os.dup(2), "wb", buffering=0)
             config.add_cleanup(self._stream.close)
 
-    def dump(self, title: str, settings: Settings, test_thread: int) -> None:
+    def dump(self, title: str, reporter: "Reporter", test_thread: int) -> None:
         try:
-            with PlainImports():
-                from pytest_richtrace.capture.recorder import Recorder
-                from pytest_richtrace.capture.snapshot import snapshot
-                from pytest_richtrace.format import format_trace
-                from pytest_richtrace.render.view import view_of
-            recorder = Recorder(
-                settings, current.test(), settings.style, natives=True, may_run_code=False
-            )
-            trace = recorder.finish(snapshot(recorder, test_thread))
-            text = format_trace(trace, view_of(settings)._replace(encoding=self._encoding))
+            text = reporter.threads_text(test_thread, self._encoding)
         except Exception as fault:
             text = describe_fault(fault)
         if self._stream:

@@ -9,14 +9,17 @@ from typing import TYPE_CHECKING, Any
 
 import pytest
 
-from pytest_richtrace.model.faults import bare_report
-from pytest_richtrace.model.settings import Beside, RunningTest, current
+from pytest_richtrace import internals
+from pytest_richtrace.current import current
+from pytest_richtrace.fallback import fallback_report, place_of, users_links
+from pytest_richtrace.model.settings import Options, RunningTest
+from pytest_richtrace.pending import Pending
 from pytest_richtrace.pristine import PlainImports, unpatched
 from pytest_richtrace.session import activation
-from pytest_richtrace.session.options import Options, read_options
+from pytest_richtrace.session.options import read_options
 
 if TYPE_CHECKING:
-    from pytest_richtrace.session.reporter import Reporter
+    from pytest_richtrace.reporting import Reporter
 
 _NO_TEARDOWN = (None, "unittest.case", "unittest.async_case")
 
@@ -24,7 +27,7 @@ _NO_TEARDOWN = (None, "unittest.case", "unittest.async_case")
 def start(config: pytest.Config) -> None:
     options = read_options(config)
     register = config.pluginmanager.register
-    if missing := activation.missing_from_pytest():
+    if missing := internals.missing():
         register(Header(f"off, because pytest {pytest.__version__} has no {missing}", urgent=True))
         return
     if activation.in_unwilling_pytester_run(config, options):
@@ -33,7 +36,7 @@ def start(config: pytest.Config) -> None:
     if options.pytest_form:
         register(Header(f"standing aside for --tb={config.option.tbstyle}, secrets not masked"))
     else:
-        register(Header(f"{options.settings.style} style"))
+        register(Header(f"{options.settings.style.name} style"))
 
     hooks = Hooks(config, options)
     register(hooks, "richtrace-hooks")
@@ -47,11 +50,11 @@ def start(config: pytest.Config) -> None:
         if options.json_path and not hasattr(config, "workerinput"):
             from pytest_richtrace.session.json_log import JsonLog
 
-            register(JsonLog(config, options))
+            register(JsonLog(config, options.json_path, hooks.reporter))
         if options.hang_seconds:
             from pytest_richtrace.session.watchdog import Watchdog
 
-            register(Watchdog(config, options.settings, options.hang_seconds))
+            register(Watchdog(config, hooks.reporter(), options.hang_seconds))
         if config.pluginmanager.has_plugin("timeout"):
             from pytest_richtrace.session.timeouts import Timeouts
 
@@ -76,7 +79,7 @@ class Hooks:
         self._config, self._options = config, options
         self._theme = os.environ.get("PYTEST_THEME"), os.environ.get("PYTEST_THEME_MODE", "dark")
         self._item: pytest.Item | None = None
-        self._beside = Beside()
+        self._pending = Pending()
         self._thread_hook: Callable[[Any], object] | None = None
         self._reporter: Reporter | None = None
         self._lock = threading.RLock()
@@ -85,11 +88,12 @@ class Hooks:
         config.add_cleanup(partial(_restore, *outer))
 
     def reporter(self) -> "Reporter":
+        """Load all that a report needs, at once: a later test may leave no way to import."""
         if self._reporter is None:
             with PlainImports():
-                from pytest_richtrace.session.reporter import Reporter
+                from pytest_richtrace.reporting import Reporter
             with self._lock:  # pytest-xdist receives each worker's reports in a thread of its own
-                arguments = self._config, self._options, self._theme, self._beside
+                arguments = self._config, self._options, self._theme, self._pending
                 self._reporter = self._reporter or Reporter(*arguments)
         return self._reporter
 
@@ -105,14 +109,15 @@ class Hooks:
             raise interrupt.with_traceback(None) from None
         except Exception as fault:  # as when the test has left no file handle to import with
             if self._options.pytest_form:
-                return type(node)._repr_failure_py(node, excinfo, *arguments, **keywords)
-            return bare_report(excinfo.type, excinfo.tb, fault)
+                return internals.pytests_own_report(node, excinfo, *arguments, **keywords)
+            headline = f"<message withheld> ({excinfo.typename})"
+            return fallback_report(headline, map(place_of, users_links(excinfo.tb)), fault)
 
     def _add_unittest_failure(self, item: Any, name: str, case: Any, raised: Any) -> None:
         """Note whether a `tearDown` or a clean-up function is still to run, before the report."""
         hooks = (getattr(type(case), hook, None) for hook in ("tearDown", "asyncTearDown"))
         own = any(getattr(hook, "__module__", None) not in _NO_TEARDOWN for hook in hooks)
-        self._beside.unittest_cleans_up |= own or bool(getattr(case, "_cleanups", None))
+        self._pending.unittest_cleans_up |= own or bool(getattr(case, "_cleanups", None))
         getattr(type(item), name)(item, case, raised)
 
     def watch_threads(self) -> None:
@@ -122,7 +127,7 @@ class Hooks:
 
         def hook(raised: threading.ExceptHookArgs) -> object:
             if self._item and raised.exc_value is not None and raised.exc_type is not SystemExit:
-                self._beside.errors.append((raised.thread, raised.exc_value))
+                self._pending.thread_errors.append((raised.thread, raised.exc_value))
             return previous(raised)
 
         self._thread_hook = threading.excepthook = hook
@@ -140,12 +145,12 @@ class Hooks:
         finally:
             threading.excepthook = previous
 
-    # The seam: nearly every failure's text comes from the node's `_repr_failure_py`. It is shadowed
-    # for the whole protocol because hypothesis and pytest-rerunfailures call it at odd times.
+    # The seam is shadowed for the whole protocol because hypothesis and pytest-rerunfailures call
+    # it at odd times.
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_runtest_protocol(self, item: pytest.Item) -> Generator[None, object, object]:
         self._item = item
-        shadows = {"_repr_failure_py": partial(self._represent, item)}
+        shadows = {internals.SEAM: partial(self._represent, item)}
         if hasattr(item, "addFailure"):  # the item is also its `TestCase`'s result
             for name in ("addFailure", "addError"):
                 shadows[name] = partial(self._add_unittest_failure, item, name)
@@ -158,15 +163,15 @@ class Hooks:
                 with suppress(AttributeError):
                     delattr(item, name)
             self._item = None
-            self._beside.clear()
+            self._pending.clear()
 
     @pytest.hookimpl(wrapper=True, trylast=True)
     def pytest_make_collect_report(self, collector: pytest.Collector) -> Generator[None, Any, Any]:
-        vars(collector)["_repr_failure_py"] = partial(self._represent, collector)
+        vars(collector)[internals.SEAM] = partial(self._represent, collector)
         try:
             report = yield
         finally:
-            vars(collector).pop("_repr_failure_py", None)
+            vars(collector).pop(internals.SEAM, None)
         if report.failed:
             with suppress(OSError):
                 self.reporter().take_import_error(collector, report)

@@ -5,17 +5,7 @@ from typing import Any, NamedTuple
 
 import pytest
 
-from pytest_richtrace.model.settings import STYLES, Settings
-
-
-class Options(NamedTuple):
-    settings: Settings
-    fold: bool
-    json_path: str | None
-    hang_seconds: float | None
-    in_pytester: bool
-    named: bool  # whether any `--trace-*` option or twin was given
-    pytest_form: bool  # whether the user asked for one of pytest's own traceback forms
+from pytest_richtrace.model.settings import RUBY, STYLES, VERBOSE, Options, Settings
 
 
 class _Option(NamedTuple):
@@ -31,7 +21,7 @@ def _choice(choices: tuple[str, ...], description: str) -> _Option:
 
 
 _OPTIONS = {
-    "style": _choice(STYLES, "How to print backtraces. Default: ruby, or verbose with -l."),
+    "style": _choice(tuple(STYLES), "How to print backtraces. Default: ruby, or verbose with -l."),
     "limit": _Option(
         "N",
         "Print at most N 'from' lines per exception.",
@@ -68,7 +58,9 @@ def read_options(config: pytest.Config) -> Options:
     given = {name: _value(config, name, option) for name, option in _OPTIONS.items()}
     names = " ".join(config.getini("trace_secret_names")).replace(",", " ").split()
     settings = Settings(
-        style=given["style"] or ("verbose" if config.getoption("showlocals", False) else "ruby"),
+        style=STYLES.get(
+            given["style"], VERBOSE if config.getoption("showlocals", False) else RUBY
+        ),
         limit=given["limit"],
         mask=given["secrets"] != "show",
         secret_names=tuple(names),

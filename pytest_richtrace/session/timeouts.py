@@ -12,7 +12,7 @@ import pytest
 from pytest_richtrace.session.dumps import Dumper
 
 if TYPE_CHECKING:
-    from pytest_richtrace.session.reporter import Reporter
+    from pytest_richtrace.reporting import Reporter
 
 
 class Timeouts:
@@ -40,7 +40,7 @@ class Timeouts:
         def handler(number: int, frame: FrameType | None) -> None:
             __tracebackhide__ = True
             with suppress(Exception):  # the time-out must happen whatever becomes of us
-                self._reporter().tracer.timed_out(item, frame)
+                self._reporter().failures.timed_out(item, frame)
             theirs(number, frame)
 
         signal.signal(signal.SIGALRM, handler)
@@ -53,8 +53,7 @@ class Timeouts:
 
                 def expire(*arguments: object, theirs: Any = timer.function) -> None:
                     with suppress(Exception):
-                        settings = self._reporter().settings
-                        self._dumper.dump(f"{item.nodeid} timed out", settings, test_thread)
+                        self._dumper.dump(f"{item.nodeid} timed out", self._reporter(), test_thread)
                     theirs(*arguments)
 
                 timer.function = expire

@@ -6,11 +6,8 @@ from typing import NamedTuple
 
 import pytest
 
-# Loaded now: an import in the watchdog's thread could wait for a lock that the hung test holds.
-import pytest_richtrace.capture.snapshot
-import pytest_richtrace.session.reporter  # noqa: F401
-from pytest_richtrace.model.settings import Settings
 from pytest_richtrace.pristine import real
+from pytest_richtrace.reporting import Reporter
 from pytest_richtrace.session.dumps import Dumper
 
 
@@ -22,8 +19,9 @@ class _Phase(NamedTuple):
 
 
 class Watchdog:
-    def __init__(self, config: pytest.Config, settings: Settings, seconds: float) -> None:
-        self._settings, self._seconds = settings, seconds
+    def __init__(self, config: pytest.Config, reporter: Reporter, seconds: float) -> None:
+        # Loaded already: an import in our thread could wait for a lock that the hung test holds.
+        self._reporter, self._seconds = reporter, seconds
         self._dumper = Dumper(config)
         self._phase: _Phase | None = None
 
@@ -52,7 +50,7 @@ class Watchdog:
                 if not wait:
                     reported = phase
                     title = f"{phase.test} is still in {phase.name} after {self._seconds:g} s"
-                    self._dumper.dump(title, self._settings, phase.thread)
+                    self._dumper.dump(title, self._reporter, phase.thread)
         finally:
             stopped.release()
 

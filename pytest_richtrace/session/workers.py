@@ -12,12 +12,8 @@ from typing import TYPE_CHECKING, Any
 
 import pytest
 
-from pytest_richtrace.model.records import Trace
-from pytest_richtrace.model.settings import RunningTest
-from pytest_richtrace.pristine import PlainImports
-
 if TYPE_CHECKING:
-    from pytest_richtrace.session.reporter import Reporter
+    from pytest_richtrace.reporting import Reporter
 
 
 def plugin_for(config: pytest.Config, reporter: Callable[[], "Reporter"] | None) -> object:
@@ -67,17 +63,5 @@ class _Controller:
     @pytest.hookimpl(optionalhook=True, tryfirst=True)
     def pytest_handlecrashitem(self, report: Any) -> None:
         dump = self._dumps.get(report.node.gateway.id)
-        if not (dump and self._reporter):
-            return
-        with PlainImports():
-            from pytest_richtrace.capture.crashes import crash_of
-            from pytest_richtrace.capture.recorder import Recorder
-            from pytest_richtrace.session.crash_line import crash_line
-            from pytest_richtrace.session.longrepr import Failure
-        reporter = self._reporter()
-        recorder = Recorder(reporter.settings, RunningTest(), None)
-        if crash := crash_of(recorder, dump, str(report.longrepr)):
-            trace = recorder.finish(Trace(reporter.settings.root, crash))
-            line = crash_line(crash)
-            line.message = crash.message  # the short summary stays pytest-xdist's
-            report.longrepr = Failure(trace, reporter.output, line)
+        if dump and self._reporter:
+            self._reporter().explain_crash(report, dump)

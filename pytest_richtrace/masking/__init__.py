@@ -1,0 +1,28 @@
+"""What a secret is, finding it, and hiding it."""
+
+from pytest_richtrace.masking.aliases import asserted_secrecy, assigned_secrets
+from pytest_richtrace.masking.contents import Parts, kind_of, secret_entries
+from pytest_richtrace.masking.environment import is_environment_copy
+from pytest_richtrace.masking.names import ITEM, NO, SURE, Levels, is_distinctive, levels_for
+from pytest_richtrace.masking.patterns import find_in_source
+from pytest_richtrace.masking.search import new_secrets, search
+from pytest_richtrace.masking.secrets import Secrets
+
+__all__ = [
+    "ITEM",
+    "NO",
+    "SURE",
+    "Levels",
+    "Parts",
+    "Secrets",
+    "asserted_secrecy",
+    "assigned_secrets",
+    "find_in_source",
+    "is_distinctive",
+    "is_environment_copy",
+    "kind_of",
+    "levels_for",
+    "new_secrets",
+    "search",
+    "secret_entries",
+]

@@ -1,0 +1,142 @@
+"""Find a known secret in text, also where pytest or a library has cut or diffed it."""
+
+import re
+from collections.abc import Iterator
+from functools import lru_cache
+from itertools import accumulate, takewhile
+from urllib.parse import quote, quote_plus, unquote
+
+from pytest_richtrace.masking.names import is_distinctive
+from pytest_richtrace.masking.patterns import Match
+from pytest_richtrace.model import limits
+from pytest_richtrace.printable import escape
+
+_LONG_RUN = 16  # this much of a secret is masked anywhere
+_BLOCK = _LONG_RUN // 2
+_FEW_BLOCKS = 200  # up to this many, asking the text for each is quicker than stepping through it
+_AT_CUT = 4  # this much of its start or end is masked beside a cut
+_INSIDE = 8  # and this much of its middle
+_CUTS = (
+    r"(?=(\.\.\.))(?:(?<!\.)|(?!\.{4}))|…|^ *[-+] "  # of more dots, the first three and the last
+)
+
+
+def find_copies(text: str, secrets: tuple[str, ...]) -> list[Match]:
+    """Return where each spelling of a secret stands in the text, whole or in part."""
+    hunt = _hunt_for(secrets)
+    if not hunt.spellings:
+        return []
+    whole = [
+        Match(start, end, secret)
+        for spelling, secret in hunt.spellings
+        if spelling in text
+        for start, end in _whole(text, spelling)
+    ]
+    pieces = hunt.long_runs(text)
+    if "..." in text or "…" in text or "Skipping" in text:
+        cuts = [cut.span(cut.lastindex or 0) for cut in re.finditer(_CUTS, text, re.MULTILINE)]
+        if "identical trailing" in text:
+            cuts += [(line.end(), len(text)) for line in re.finditer(r"(?m)^ *[-+] .*", text)]
+        pieces += [piece for cut in cuts for piece in hunt.beside(text, *cut)]
+    return whole + [Match(start, end, hunt.owner(text[start:end])) for start, end in pieces]
+
+
+class _Hunt:
+    """Looks for pieces of all the secrets at once, as there may be hundreds of similar ones."""
+
+    def __init__(self, secrets: tuple[str, ...]) -> None:
+        self.spellings = [pair for secret in secrets for pair in _spellings(secret)]
+        sizes = accumulate(len(spelling) for spelling, _ in self.spellings)
+        self._hunted = self.spellings[: sum(size <= limits.SECRETS_IN_PIECES for size in sizes)]
+        self._joined = "\n".join(["", *(spelling for spelling, _ in self._hunted), ""])
+        # A long run holds one of a spelling's aligned blocks. Each is kept with its surroundings.
+        around: dict[str, set[str]] = {}
+        for spelling in (each for each, _ in self._hunted if len(each) > _LONG_RUN):
+            for at in range(0, len(spelling) - _BLOCK + 1, _BLOCK):
+                context = spelling[max(at - _BLOCK, 0) : at + _LONG_RUN]
+                around.setdefault(spelling[at : at + _BLOCK], set()).add(context)
+        self._around = {block: "\n".join(contexts) for block, contexts in around.items()}
+
+    def owner(self, piece: str) -> str:
+        """Return the secret that a piece is from; if it is made of several, the first one."""
+        holders = (
+            secret
+            for part in (piece, piece[:_LONG_RUN])
+            for spelling, secret in self._hunted
+            if part in spelling
+        )
+        return next(holders)
+
+    def long_runs(self, text: str) -> list[tuple[int, int]]:
+        starts = set()
+        for at, block in self._blocks_in(text):
+            for start in range(max(at - _BLOCK, 0), min(at, len(text) - _LONG_RUN) + 1):
+                window = text[start : start + _LONG_RUN]
+                if start not in starts and _is_in(window, self._around[block]):
+                    starts.add(start)
+        firsts = sorted(start for start in starts if start - 1 not in starts)
+        ends = sorted(start + _LONG_RUN for start in starts if start + 1 not in starts)
+        return list(zip(firsts, ends, strict=True))
+
+    def _blocks_in(self, text: str) -> Iterator[tuple[int, str]]:
+        if len(self._around) > _FEW_BLOCKS or any(map(text.__contains__, self._around)):
+            for at in range(len(text) - _BLOCK + 1):
+                if (block := text[at : at + _BLOCK]) in self._around:
+                    yield at, block
+
+    def beside(self, text: str, start: int, end: int) -> Iterator[tuple[int, int]]:
+        """Yield the pieces of a secret that end where a cut starts, or start where it ends."""
+        sizes = range(_AT_CUT, _LONG_RUN + 1)
+        before = (text[start - size : start] for size in sizes if size <= start)
+        if size := self._longest(before, "\n{}"):
+            yield start - size, start
+        after = (text[end : end + size] for size in sizes if end + size <= len(text))
+        if size := self._longest(after, "{}\n"):
+            yield end, end + size
+
+    def _longest(self, growing: Iterator[str], at_edge: str) -> int:
+        pieces = takewhile(lambda piece: _is_in(piece, self._joined), growing)
+        for piece in reversed(list(pieces)):
+            if len(piece) >= _INSIDE or at_edge.format(piece) in self._joined:
+                return len(piece)
+        return 0
+
+
+_hunt_for = lru_cache(2)(_Hunt)
+
+
+def _is_in(piece: str, lines: str) -> bool:
+    return "\n" not in piece and piece in lines
+
+
+def _spellings(secret: str) -> tuple[tuple[str, str], ...]:
+    """Return the forms in which a secret may be printed, each with the secret."""
+    if not is_distinctive(secret):
+        # A short one is still recognisable as a whole string, unless it is a word or a number.
+        odd = 3 < len(secret) < limits.SECRET_LENGTH and not (secret.isalpha() or secret.isdigit())
+        return ((repr(secret), secret),) if odd else ()
+    text = secret[: limits.MESSAGE]
+    data = text.encode(errors="backslashreplace")
+    forms = [escape(text), text.strip(), repr(text)[1:-1], repr(f'"{text}')[2:-1], repr(data)[2:-1]]
+    forms += [ascii(text)[1:-1], repr(repr(text)[1:-1])[1:-1], text.replace('"', '\\"')]
+    if not text.isalnum():
+        forms += [quote(data, safe=""), quote_plus(data), unquote(text)]
+    if "\n" in text:
+        forms += [line.strip() for line in text.splitlines() if not line.startswith("-----")]
+    return tuple(
+        (form, secret) for form in dict.fromkeys(forms) if is_distinctive(form) and "\n" not in form
+    )
+
+
+def _whole(text: str, spelling: str) -> Iterator[tuple[int, int]]:
+    # A secret that is a short word or number also occurs inside longer, innocent ones.
+    wordlike = len(spelling) < 10 and (spelling.isalpha() or spelling.isdigit())
+    same_kind = str.isdigit if spelling.isdigit() else str.isalpha
+    start = text.find(spelling)
+    while start >= 0:
+        end = start + len(spelling)
+        if not (
+            wordlike and (same_kind(text[start - 1 : start]) or same_kind(text[end : end + 1]))
+        ):
+            yield start, end
+        start = text.find(spelling, end)
