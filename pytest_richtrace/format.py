@@ -1,7 +1,10 @@
 """Lay out a whole report: its exceptions and threads, with their frames in the chosen style."""
 
+import re
+from itertools import pairwise
+
 from pytest_richtrace.model import limits
-from pytest_richtrace.model.records import Error, Frame, Step, Thread, Trace
+from pytest_richtrace.model.records import Error, Frame, Step, Thread, Trace, own_frames
 from pytest_richtrace.printable import counted
 from pytest_richtrace.render import ACCENT, BOLD, ERROR, FAINT, LAYOUTS, View, outline, place
 
@@ -47,35 +50,87 @@ def error_lines(error: Error, root: str, view: View) -> list[str]:
     """Return an exception with its members and its chain."""
     if error.repeated:
         return [f"the {error.type} shown above"]
-    first, *rest = error.message.split("\n")
+    layout, steps = (
+        LAYOUTS[view.style],
+        outline(error.frames, libraries=view.libraries, limit=view.limit),
+    )
+    first, *rest = message_lines(error, view)
     head = f"{first} " if first else ""
-    head = view.paint(f"{head}({error.type})", ERROR)
-    steps = outline(error.frames, libraries=view.libraries, limit=view.limit)
-    if steps and isinstance(steps[0], Frame):
-        head = f"{view.paint(place(steps[0], root), BOLD)}: {head}"
-    if view.colour and error.type == "AssertionError":
-        rest = list(map(view.paint_diff, rest))
-    lines = [head, *rest, *remark_lines(error, view)]
-    lines += LAYOUTS[view.style].frame_lines(steps, root, view, True)
+    head = (
+        head + view.paint(f"({error.type})", ERROR)
+        if "\x1b" in head
+        else view.paint(f"{head}({error.type})", ERROR)
+    )
+    top = steps[0] if steps and isinstance(steps[0], Frame) else None
+    if top:
+        head = f"{view.paint(place(top, root, view), BOLD)}: {head}"
+    rest += remark_lines(error, view)
+    frames = layout.frame_lines(steps, root, view, True)
+    # An `assert` is read before its explanation.
+    source = (
+        len(layout.beneath(top, view))
+        if top and rest and top.event == "assert" and not layout.spacing
+        else 0
+    )
+    lines = [head, *frames[:source], *rest[bool(source) and rest[0].isspace() :], *frames[source:]]
     lines += member_lines(error, root, view)
 
-    for cause in error.causes:
-        lines += LAYOUTS[view.style].spacing
+    for effect, cause in pairwise([error, *error.causes]):
+        lines += layout.spacing
         if cause.skipped:
             lines.append(
                 view.paint(f"... {counted(cause.skipped, 'more link')} in the chain...", FAINT)
             )
-        lines.append(view.paint(_RELATIONS.get(cause.relation or "", "caused by:"), ACCENT))
-        lines += error_lines(cause, root, view)
+        relation = view.paint(_RELATIONS.get(cause.relation or "", "caused by:"), ACCENT)
+        if not (view.libraries or layout.spacing) and _only_repeats(cause, effect):
+            lines.append(
+                f"{relation} {place(own_frames(cause.frames)[0], root, view)} ({cause.type})"
+            )
+        else:
+            lines += [relation, *error_lines(cause, root, view)]
     return lines
+
+
+def _only_repeats(cause: Error, effect: Error) -> bool:
+    frames = own_frames(cause.frames)
+    in_library = bool(frames) and all(frame.origin == "library" for frame in frames)
+    return in_library and cause.message in effect.message and not (cause.notes or cause.members)
+
+
+def message_lines(error: Error, view: View) -> list[str]:
+    lines = error.message.split("\n")
+    if not view.colour:
+        return lines
+    painted = set()
+    for number, column, code in reversed(error.colours):
+        if 0 <= number < len(lines) and re.fullmatch("[0-9;:]*", code):
+            lines[number] = f"{lines[number][:column]}\x1b[{code}m{lines[number][column:]}"
+            painted.add(number)
+    is_diff = error.type == "AssertionError"
+    return [
+        f"{line}\x1b[0m"
+        if number in painted
+        else view.paint_diff(line)
+        if is_diff and number
+        else line
+        for number, line in enumerate(lines)
+    ]
 
 
 def remark_lines(error: Error, view: View) -> list[str]:
-    """Return an exception's notes and hint."""
-    lines = [line for note in error.notes for line in note.split("\n")]
+    """Return an exception's notes, and what we or Python have to add."""
+    remarks = []
+    if difference := error.difference:
+        if difference.path:
+            remarks.append(f"differs at {difference.path}: {difference.left} != {difference.right}")
+        if difference.how and "<secret" in difference.left + difference.right:
+            remarks.append(f"the masked values differ {difference.how}")
     if error.hint:
-        lines.append(view.paint(f"Did you mean? {error.hint}", ACCENT))
-    return lines
+        remarks.append(f"Did you mean? {error.hint}")
+    if error.suggestion and not (error.hint and f"'{error.hint.split()[-1]}'" in error.suggestion):
+        remarks.append(error.suggestion.lstrip(". "))
+    notes = [line for note in error.notes for line in note.split("\n")]
+    return notes + [view.paint(remark, ACCENT) for remark in remarks]
 
 
 def member_lines(group: Error, root: str, view: View) -> list[str]:

@@ -113,6 +113,10 @@ def encoding_of(writer: Any) -> str | None:
     return encoding
 
 
+def is_terminal(writer: Any) -> bool:
+    return bool(_get(writer, "_file.isatty", bool)())
+
+
 @contextmanager
 def fixed_width(writer: Any) -> Iterator[None]:
     """pytest asks the system for the width again for every heading and summary line."""

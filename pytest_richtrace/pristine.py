@@ -42,6 +42,7 @@ class real:
 
     open: Callable[..., Any] = staticmethod(builtins.open)
     stat = staticmethod(os.stat)
+    listdir = staticmethod(os.listdir)
     getcwd = staticmethod(os.getcwd)
     fsdecode = staticmethod(os.fsdecode)
     monotonic = staticmethod(time.monotonic)

@@ -5,7 +5,7 @@ from collections.abc import Hashable, Iterator, Sequence
 
 from pytest_richtrace.format import trailing_lines
 from pytest_richtrace.model.records import Error, Frame, Gap, Trace, each_error, own_frames
-from pytest_richtrace.render import ACCENT, AFTER_UNWINDING, BOLD, View, gap_text, place
+from pytest_richtrace.render import ACCENT, BOLD, MAY_HAVE_CHANGED, View, gap_text, place
 
 _FIRST_TESTS = 3
 _LINE = 100
@@ -69,7 +69,7 @@ def _facts(trace: Trace, view: View) -> Iterator[tuple[Hashable, str]]:
                     if not variable.same_as:
                         yield (number, level), f"{variable.name} = {variable.text}"
                 if detail.values_unwound or (detail.variables_unwound and detail.variables):
-                    yield (number, level, "unwound"), f"values {AFTER_UNWINDING}"
+                    yield (number, level, "unwound"), f"values {MAY_HAVE_CHANGED}"
     if beside := trailing_lines(trace, view._replace(colour=False)):
         yield "beside", "\n".join(beside[1:])
 

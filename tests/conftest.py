@@ -1,7 +1,8 @@
 import itertools
+import os
 
 import pytest
-from harness import Project, caught, load
+from harness import Project, load
 
 from pytest_richtrace import Backtrace
 
@@ -28,8 +29,12 @@ def formatted(module, tmp_path):
     """Return the text of the failure of `run()` in some source."""
 
     def format_failure(source, style="ruby"):
-        error = caught(module(source).run)
-        error.__traceback__ = error.__traceback__.tb_next
-        return Backtrace.from_exception(error).format(style).replace(f"{tmp_path}/", "")
+        try:
+            module(source).run()
+        except Exception as error:
+            error.__traceback__ = error.__traceback__.tb_next
+            text = Backtrace.from_exception(error).format(style)
+            return text.replace(f"{tmp_path}{os.sep}", "")
+        raise AssertionError("it did not raise")
 
     return format_failure

@@ -149,3 +149,8 @@ def load(path, source):
     module.__file__ = str(path)
     exec(compile(path.read_bytes(), str(path), "exec", dont_inherit=True), vars(module))
     return module
+
+
+def value_lines(report):
+    """Return the lines of values in a ruby-style report, joined."""
+    return ", ".join(re.findall(r"(?m)^\s+\| ([^\s^].*)", report))

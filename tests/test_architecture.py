@@ -9,7 +9,7 @@ from harness import REPOSITORY
 
 PACKAGE = REPOSITORY / "pytest_richtrace"
 PARTS = """
-    pristine once printable fallback model current pending safe source stack masking values capture
+    pristine once printable fallback model current pending safe source stack masking values frames capture related calls
     render format repeats location backtrace __init__ internals reporting session plugin
 """.split()
 MODULES = {

@@ -111,4 +111,4 @@ def test_a_folded_test_keeps_its_warning_about_unwinding(project):
             try: rate(counts)
             finally: counts.update(n=7)
     """
-    assert "counts['n'] = 7, values after unwinding" in project.run(source=source).reports
+    assert "counts['n'] = 7, values may have changed since" in project.run(source=source).reports

@@ -193,9 +193,9 @@ def test_a_report_that_nobody_sees_describes_no_values(project, mark, arguments,
 @pytest.mark.parametrize(
     ("target", "message"),
     [
-        ("capture.frames.FrameRecorder.record", "<secret 1> refused"),
+        ("frames.stacks.FrameRecorder.record", "<secret 1> refused"),
         ("masking.secrets.Secrets.add", "<message withheld"),
-        ("render.pieces.source_rows", "<secret 1> refused"),
+        ("render.pieces.numbered_lines", "<secret 1> refused"),
     ],
 )
 def test_last_resort(project, target, message):

@@ -40,7 +40,7 @@ FLOODS = {
     ),
     "long_statement": (
         "x = [\n" + "1,\n" * 500 + "1 / 0,\n" + "2,\n" * 500 + "]",
-        r"1 / 0[\s\S]*995 more lines",
+        r"1 / 0[\s\S]*991 more lines",
     ),
     "variables": (
         "; ".join(f"v{n} = 'x' * 500" for n in range(2000)) + "\n    1 / 0",
@@ -145,9 +145,10 @@ def test_an_ascii_terminal_keeps_the_layout(project):
     source = "def test_it():\n    é = None\n    x = ['日', é + 1]"
     result = project.run(source=source, env={"PYTHONIOENCODING": "ascii"})
     assert result.report("test_it").splitlines()[1:] == [
-        "\t    x = ['\\u65e5', \\xe9 + 1]",
-        "\t                   ^^^^^^^^",
-        "\t    \\xe9 = None",
+        "\t  2 | \\xe9 = None",
+        "\t> 3 | x = ['\\u65e5', \\xe9 + 1]",
+        "\t    |                ^^^^^^^^",
+        "\t    | \\xe9 = None",
     ]
 
 

@@ -68,7 +68,8 @@ def test_reportlog_is_readable_with_and_without_the_plugin(project, richtrace):
     if richtrace:
         assert text == original.report("test_it")
     else:
-        assert text.startswith("test_it.py:4: in test_it\nshop.py:2: in login\n    raise OSError(")
+        assert text.startswith("test_it.py:4: in test_it\n")
+        assert "shop.py:2: OSError\n    > 2 | raise OSError(" in text
         assert text.endswith("E   OSError: <secret 1> refused")
 
 

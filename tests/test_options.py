@@ -92,7 +92,7 @@ def test_vv_unfolds_libraries_and_full_trace_shows_everything(project):
 
 
 def test_vv_shows_longer_values(project):
-    source = "def test_it():\n    text = 'ab' * 200 + 'END'\n    text + 1"
+    source = "def test_it():\n    text = 'ab' * 200 + 'E' 'ND'\n    text + 1"
     assert "END'" not in project.run(source=source).report("test_it")
     assert "abEND'" in project.run("-vv").report("test_it")
 
@@ -132,7 +132,7 @@ def test_highlighting_obeys_its_settings(project):
 
     def keyword(*arguments, **env):
         out = project.run("--color=yes", *arguments, env=env).out
-        return re.search(r"\t    (.*)raise", out)[1]
+        return re.search(r"\|\S* (.*)raise", out)[1]
 
     assert keyword() == "\x1b[94m"
     assert keyword(PYTEST_THEME_MODE="light") == "\x1b[34m"

@@ -45,6 +45,6 @@ def test_the_nodes_around_a_span(text, path):
     while inner := [each for each in code.co_consts if hasattr(each, "co_code")]:
         code = inner[0]
     span = Span(node.lineno, node.col_offset, node.end_lineno, node.end_col_offset)
-    place = find_place(Source(block(text).encode(), recent=False), code, span)
+    place = find_place(Source(block(text), recent=False), code, span)
     assert " ".join(type(each).__name__ for each in place.path) == path
     assert place.path[-1].lineno + place.offset == node.lineno

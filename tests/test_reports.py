@@ -33,12 +33,14 @@ def test_ruby_style(project):
     assert "richtrace: ruby style" in result.out
     assert result.report("test_empty_cart") == block("""
         shop/cart.py:8:in 'Cart.average': division by zero (ZeroDivisionError)
-        →    return round(self.total / self.count, digits)
-        →                 ^^^^^^^^^^^^^^^^^^^^^^^
-        →    self.total = 0, self.count = 0  (after unwinding)
+        →> 8 | return round(self.total / self.count, digits)
+        →    |              ^^^^^^^^^^^^^^^^^^^^^^^
+        →    | self.total = 0, self.count = 0, digits = '2'
         →from test_it.py:7:in 'block in test_empty_cart'
         →from test_it.py:7:in 'next'
         →from test_it.py:7:in 'test_empty_cart'
+        →> 7 | next(each.average("2") for each in [cart])
+        →    | cart = Cart(total=0, count=0, lock=<lock>)  (may have changed since)
     """)
 
 
@@ -48,12 +50,12 @@ def test_verbose_style(project):
     assert result.report("test_empty_cart") == block("""
         shop/cart.py:8:in 'Cart.average': division by zero (ZeroDivisionError)
 
-        #0 shop/cart.py:8:in 'Cart.average'  (method, raised here; values after unwinding)
+        #0 shop/cart.py:8:in 'Cart.average'  (method, raised here)
              5 | def average(self, digits: int = 2):
              7 |     with self.lock:
            > 8 |         return round(self.total / self.count, digits)
                |                      ^^^^^^^^^^^^^^^^^^^^^^^
-               | self.total = 0, self.count = 0
+               | self.total = 0, self.count = 0, digits = '2'
            self    self: Cart = Cart(total=0, count=0, lock=<lock>)
            param   digits: str = '2'  (declared int)
            with    self.lock
@@ -255,14 +257,14 @@ def test_library_frames_and_recursion_fold(ours):
     )
     recursion = ours.report("test_recursion")
     assert re.search(r"\d+ levels of recursion: the 2 levels above, \d+ more times", recursion)
-    assert len(recursion.splitlines()) < 10
+    assert len(recursion.splitlines()) < 14
     assert places(recursion)[-1] == "test_recursion"
 
 
 def test_generated_code_is_not_the_project(ours):
     lines = ours.report("test_generated").splitlines()
-    assert lines[1] == "\t    (no source for this code)"
-    assert lines[-2].strip().startswith("def test_generated")
+    assert lines[1] == "\t  (no source for this code)"
+    assert "| def test_generated" in lines[-2]
 
 
 def test_a_virtual_environment_in_the_project_is_a_library(project):
@@ -276,11 +278,14 @@ def test_a_virtual_environment_in_the_project_is_a_library(project):
         source="import editable\ndef test_it(): editable.use(1)", env={"PYTHONPATH": path}
     )
     assert result.report("test_it") == block(f"""
-        {library}/vendor.py:3:in 'c': deep (OSError)
+        vendor.py:3:in 'c': deep (OSError)
         → ... 2 levels in vendor...
         →from {project.folder.parent}/elsewhere/editable.py:3:in 'use'
-        →    vendor.a()
+        →> 3 | vendor.a()
+        →    | n = 1
         →from test_it.py:2:in 'test_it'
+        →> 2 | def test_it(): editable.use(1)
+        →    |                ^^^^^^^^^^^^^^^
     """)
 
 
@@ -299,13 +304,14 @@ def test_collection_errors(project, workers):
     result, stock = project.run("-ra", *workers), project.run("-ra", richtrace=False)
     assert result.report("test_import.py") == block("""
         helper.py:1:in '<module:helper>': No module named 'no_such_module' (ModuleNotFoundError)
-        →    import no_such_module
+        →> 1 | import no_such_module
         →from test_import.py:1:in '<module:test_import>'
+        →> 1 | import helper
     """)
     assert result.report("test_syntax.py") == block("""
         test_syntax.py:2: invalid syntax (SyntaxError)
-        →    total = 1 +* 2
-        →               ^
+        →> 2 | total = 1 +* 2
+        →    |            ^
     """)
     assert "size = None" in result.report("test_value.py")
     assert "sub/conftest.py:1:in '<module:conftest>': conftest (OSError)" in result.out
@@ -331,7 +337,7 @@ def test_subtests(project, workers):
                     self.assertEqual(1, 2)
         """,
     )
-    assert result.report("test_new [sized]").endswith("1 / size\n\t    size = 0")
+    assert result.report("test_new [sized]").endswith("1 / size\n\t    | size = 0")
     assert result.report("Old.test_old [named]").startswith(
         "test_it.py:9:in 'Old.test_old': 1 != 2"
     )

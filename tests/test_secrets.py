@@ -252,6 +252,6 @@ def test_distinct_secrets_get_distinct_masks(project):
 def test_a_secret_in_the_source_is_masked_and_the_carets_follow(formatted):
     report = formatted("def run():\n    return dict(password='made-up-41', n=1 / 0)")
     assert report.splitlines()[1:] == [
-        "\t    return dict(password='<secret 1>', n=1 / 0)",
-        "\t                                         ^^^^^",
+        "\t> 2 | return dict(password='<secret 1>', n=1 / 0)",
+        "\t    |                                      ^^^^^",
     ]

@@ -11,11 +11,12 @@ from harness import both_styles, caught
 from pytest_richtrace import Backtrace
 
 CLEAN = "def run():\n    zero = 0\n    return 'é', 1 / zero\n"
-EXCERPT = ["\t    return 'é', 1 / zero", "\t                ^^^^^^^^", "\t    zero = 0"]
+EXCERPT = ["zero = 0", "return 'é', 1 / zero", "            ^^^^^^^^", "zero = 0"]
 
 
 def excerpt(function):
-    return Backtrace.from_exception(caught(function)).format().split("\n\tfrom")[0].splitlines()[1:]
+    report = Backtrace.from_exception(caught(function)).format().split("\n\tfrom")[0]
+    return [line.split("| ", 1)[-1] for line in report.splitlines()[1:]]
 
 
 @pytest.mark.parametrize(
@@ -50,7 +51,7 @@ def test_files_as_people_save_them(module, data):
 def test_an_edited_file_is_said_to_have_changed(module, tmp_path, edited):
     run = module(CLEAN).run
     (tmp_path / "subject.py").write_text(edited, encoding="utf-8")
-    assert excerpt(run) == ["\t    (source file has changed since this code was loaded)"]
+    assert excerpt(run) == ["\t  (source file has changed since this code was loaded)"]
 
 
 def test_an_edit_elsewhere_in_the_file_does_not_matter(module, tmp_path):
@@ -70,14 +71,14 @@ def test_a_test_module_edited_during_the_run(project):
             assert 3 == 4
     """
     result = project.run(source=source)
-    assert result.report("test_same").endswith("\t    assert 1 == 2")
+    assert result.report("test_same").endswith("| assert 1 == 2")
     assert result.report("test_changed").endswith("has changed since this code was loaded)")
 
 
 def test_a_deleted_file(module, tmp_path):
     run = module(CLEAN).run
     (tmp_path / "subject.py").unlink()
-    assert excerpt(run) == ["\t    (source file is gone or out of reach)"]
+    assert excerpt(run) == ["\t  (source file not found)"]
 
 
 def test_a_zipped_module(tmp_path):
@@ -93,7 +94,7 @@ def test_a_zipped_module(tmp_path):
 def test_code_that_only_claims_a_file_is_not_given_its_lines():
     scope = {}
     exec(compile(CLEAN, __file__, "exec"), scope)
-    assert excerpt(scope["run"]) == ["\t    (no source for this code)"]
+    assert excerpt(scope["run"]) == ["\t  (no source for this code)"]
 
 
 def test_a_relative_name_is_not_resolved_to_another_file(tmp_path, monkeypatch):
@@ -104,7 +105,7 @@ def test_a_relative_name_is_not_resolved_to_another_file(tmp_path, monkeypatch):
     stayed, moved = (runpy.run_path("subject.py")["run"] for _ in range(2))
     assert excerpt(stayed) == EXCERPT
     monkeypatch.chdir(tmp_path / "decoy")
-    assert excerpt(moved) == ["\t    (source file is gone or out of reach)"]
+    assert excerpt(moved) == ["\t  (source file not found)"]
 
 
 def test_a_frame_without_a_line(module):
@@ -112,7 +113,7 @@ def test_a_frame_without_a_line(module):
     run = types.FunctionType(code.replace(co_linetable=b"\xf8" * (len(code.co_code) // 2)), {})
     location = Backtrace.from_exception(caught(run))[0]
     assert (location.lineno, str(location)) == (None, f"{code.co_filename}:in 'run'")
-    assert excerpt(run) == ["\t    (line unknown)"]
+    assert excerpt(run) == ["\t  (line unknown)"]
 
 
 REFUSE = "mock.Mock(side_effect=RuntimeError('patched'))"

@@ -270,7 +270,7 @@ def test_a_dead_worker_gives_its_frames(project, crash, reason):
     for text in (result.reports, project.junit()["test_crash"].text):
         assert f"crashed while running 'test_it.py::test_crash' ({reason})" in text
         assert "test_it.py:5:in 'Café.crash'" in text
-        assert f"\t    {crash}\n\tfrom test_it.py:6:in 'test_crash'" in text
+        assert f"\t> 5 | {crash}\n\tfrom test_it.py:6:in 'test_crash'" in text
     assert project.records()[0]["phase"] == "crash"
     assert not list(temporary.iterdir())
 

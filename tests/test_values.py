@@ -8,16 +8,9 @@ import types
 
 import executing
 import pytest
-from harness import block, caught
+from harness import block, caught, value_lines
 
 from pytest_richtrace import Backtrace
-
-
-def values(text):
-    """Return the lines of values in a ruby-style report, joined."""
-    lines = [line.strip() for line in text.splitlines() if line.startswith("\t    ")]
-    last = max(index for index, line in enumerate(lines) if set(line) == {"^"})
-    return ", ".join(lines[last + 1 :])
 
 
 @pytest.mark.parametrize(
@@ -30,7 +23,7 @@ def values(text):
         ("box = Box()", "box.shared + None", "box.shared = 7"),
         ("box = Box()", "box.computed + None", "box = Box(size=3)"),
         ("box = Box()", "box.method(1)", "box = Box(size=3)"),
-        ("box = Dynamic()", "box.anything + None", "box = <Dynamic>"),
+        ("box = Dynamic()", "box.anything + None", ""),
         ("box = Slotted()", "box.size + None", "box.size = 4"),
         ("pair = Pair(1, None)", "pair.right + 1", "pair.right = None"),
         ("table = Table(a=1)", "table['a'] + None", "table = Table({'a': 1})"),
@@ -38,7 +31,7 @@ def values(text):
         (
             "x, xs = 99, (1, 0)",
             "[1 / x for x in xs]",
-            "x = 0" if sys.version_info < (3, 12) else "xs = (1, 0)",
+            "x = 0, xs = (1, 0)" if sys.version_info < (3, 12) else "xs = (1, 0)",
         ),
         ("x, xs = 99, (1, 2)", "[x for x in xs] + None", "xs = (1, 2)"),
         ("x = 1", "x + (x := None)", ""),
@@ -67,7 +60,7 @@ def test_values_are_looked_up_never_computed(formatted, setup, expression, expec
             {setup}
             return {expression}
     """)
-    assert values(text) == expected
+    assert value_lines(text) == expected
 
 
 @pytest.mark.parametrize(
@@ -80,10 +73,14 @@ def test_values_are_looked_up_never_computed(formatted, setup, expression, expec
         ("a, b = 1, 0\ntotal = (\n    a\n    / b\n)", "a = 1, b = 0", None),
         ("text = 'a b'\n(text\n    .split()\n    .upper())", "text = 'a b'", None),
         ("n = 0\ntry:\n    1 / n\nfinally:\n    n = 5", "1 / n", "n = "),
-        ("n = {'a': 0}\ntry:\n    1 / n['a']\nfinally:\n    n['a'] = 5", "unwinding", "n['a'] = "),
+        (
+            "n = {'a': 0}\ntry:\n    1 / n['a']\nfinally:\n    n['a'] = 5",
+            "may have changed",
+            "| n['a'] = ",
+        ),
         (
             "n = [0]\ntry:\n    1 / n[0]\nfinally:\n    n.reverse()",
-            "n[0] = 0  (after unwinding)",
+            "n[0] = 0  (may have changed since)",
             None,
         ),
         (
@@ -106,20 +103,20 @@ def test_values_are_looked_up_never_computed(formatted, setup, expression, expec
         ),
         (
             "n = 0\ndef f(): 1 / n\ntry:\n    f()\nfinally:\n    n = 5",
-            "n = 5  (after unwinding)",
+            "n = 5  (may have changed since)",
             None,
         ),
         (
             "n = 0\ndef bump():\n    nonlocal n\n    n += 1\ntry:\n    1 / n\nfinally:\n    bump()",
-            "n = 1  (after unwinding)",
+            "n = 1  (may have changed since)",
             None,
         ),
-        ("n = 0\ndef f(): 1 / n\nf()", "n = 0", "unwinding"),
+        ("n = 0\ndef f(): 1 / n\nf()", "n = 0", "may have changed"),
         *(
             (
                 "rows = []\ndef first(items): items[0]\ntry:\n    first(rows)\n"
                 f"except Exception as e:\n    kept = e\nrows.append(1)\nraise {raised}",
-                "items = [1]  (after unwinding)",
+                "items = [1]  (may have changed since)",
                 None,
             )
             for raised in ("kept", "OSError from kept", "ExceptionGroup('g', [kept])")
@@ -133,13 +130,13 @@ def test_values_are_looked_up_never_computed(formatted, setup, expression, expec
         (
             "import contextlib\nmode = [1]\n@contextlib.contextmanager\ndef off():\n    mode[0] = 0\n"
             "    try: yield\n    finally: mode[0] = 1\n@off()\ndef f(): 1 / mode[0]\nf()",
-            "mode[0] = 1  (after unwinding)",
+            "mode[0] = 1  (may have changed since)",
             None,
         ),
         (
             "import concurrent.futures as futures\nn = [0]\nwith futures.ThreadPoolExecutor() as pool:\n"
             "    future = pool.submit(lambda: 1 / n[0])\nn[0] = 2\nfuture.result()",
-            "n[0] = 2  (after unwinding)",
+            "n[0] = 2  (may have changed since)",
             None,
         ),
         ("d = {'colour': 1}\nd.update(map({}.__getitem__, ['color']))", "KeyError", "Did you"),
@@ -160,7 +157,7 @@ def test_values_are_looked_up_never_computed(formatted, setup, expression, expec
 def test_statements(formatted, body, shown, not_shown):
     text = formatted("def run():\n" + "".join(f"    {line}\n" for line in body.splitlines()))
     assert shown in text
-    assert not_shown is None or not_shown not in text
+    assert not_shown is None or not_shown not in re.sub(r"(?m)^[\s>]+\d+ \|.* = .*", "", text)
 
 
 CLEANED_UP = """
@@ -191,10 +188,10 @@ def test_values_are_flagged_once_a_teardown_has_run(project):
     result = project.run("--trace-repeats=show", source=CLEANED_UP)
     for name, ending in {
         "Plain.test_it": "self.rows = [1, 2]",
-        "TornDown.test_it": "self.rows = []  (after unwinding)",
-        "Awaited.test_it": "self.rows = []  (after unwinding)",
-        "Patched.test_it": "LIMIT = 5  (after unwinding)",
-        "test_teardown": "LIMIT = 5  (after unwinding)",
+        "TornDown.test_it": "self.rows = []  (may have changed since)",
+        "Awaited.test_it": "self.rows = []  (may have changed since)",
+        "Patched.test_it": "LIMIT = 5  (may have changed since)",
+        "test_teardown": "LIMIT = 5  (may have changed since)",
         "test_after": "LIMIT = 5",
     }.items():
         assert result.report(name).endswith(ending)
@@ -259,7 +256,7 @@ def test_spans_and_values_agree_with_executing_and_with_evaluation(module, seed)
             assert location.span == (node.lineno, node.col_offset, node.lineno, node.end_col_offset)
             marked = "".join(line.marked for line in detail.source)
             assert ast.dump(ast.parse(marked, mode="eval").body) == ast.dump(node)
-        for expression, text, _ in focus.values:
+        for expression, text, *_ in focus.values:
             checked += 1
             assert text == repr(eval(expression, {}, scope)).replace("namespace", "SimpleNamespace")
     assert nodes > 20
@@ -272,7 +269,7 @@ def test_spans_and_values_agree_with_executing_and_with_evaluation(module, seed)
 def test_carets_count_screen_cells(formatted, before, cells):
     carets = formatted(f"def run():\n    x = [{before}, 1 / 0]").splitlines()[2]
     width = len("x = [") + cells if "\t" not in before else 12
-    assert carets == "\t    " + " " * (width + 2) + "^^^^^"
+    assert carets == "\t    | " + " " * (width + 2) + "^^^^^"
 
 
 def test_without_columns_the_line_is_shown_bare(project):
@@ -280,7 +277,7 @@ def test_without_columns_the_line_is_shown_bare(project):
     result = project.run(
         source=source, env={"PYTHONNODEBUGRANGES": "1", "PYTHONDONTWRITEBYTECODE": "1"}
     )
-    assert result.report("test_it").splitlines()[1:] == ["\t    x = 1 / zero"]
+    assert result.report("test_it").splitlines()[1:] == ["\t> 3 | x = 1 / zero"]
 
 
 NATIVE = """
@@ -355,7 +352,7 @@ def test_a_native_frame_borrows_its_callers_line(native):
 
 
 def test_a_value_that_a_decorator_has_put_back_is_flagged(native):
-    assert "RATE = 5  (after unwinding)" in native.report("test_decorated")
+    assert "RATE = 5  (may have changed since)" in native.report("test_decorated")
 
 
 def test_the_api_counts_python_frames():

@@ -4,7 +4,15 @@ import re
 
 from pytest_richtrace.capture.recorder import Recorder
 from pytest_richtrace.model.records import Detail, Error, Frame
-from pytest_richtrace.source import Names, files, name_code, read_source, split_line
+from pytest_richtrace.source import (
+    Names,
+    Source,
+    classify,
+    files,
+    name_code,
+    read_source,
+    split_line,
+)
 from pytest_richtrace.stack import fold_recursion
 
 _FRAME = r'(?m)^  File "(.*)", line (\d+|\?\?\?) in (.*)$'
@@ -24,7 +32,12 @@ def crash_of(recorder: Recorder, dump: str, message: str) -> Error | None:
             frames.pop()
     for index, frame in enumerate(frames):
         source = frame.origin == "project" and read_source(frame.path)
-        if source and not source.recent and frame.lineno and frame.lineno <= len(source.lines):
+        if (
+            isinstance(source, Source)
+            and not source.recent
+            and frame.lineno
+            and frame.lineno <= len(source.lines)
+        ):
             line = split_line(frame.lineno, source.lines[frame.lineno - 1])
             frames[index] = frame._replace(detail=Detail(focus=True, source=(line,)))
         if frame.origin == "project":
@@ -45,10 +58,14 @@ def _frame(path: str, line: str, name: str) -> Frame:
     if not files.is_absolute(path):
         origin = "runner" if "importlib._bootstrap" in path else "generated"
         return Frame(path, lineno, name, name, origin=origin)
-    file = files.classify(path)
+    file = classify(path)
     names = Names(name, name, "function")
     # The dump has only the bare name; the file knows the class around it.
-    if file.origin == "project" and name != "<module>" and (source := read_source(path)):
+    if (
+        file.origin == "project"
+        and name != "<module>"
+        and isinstance(source := read_source(path), Source)
+    ):
         for codes in source.code_objects().values():
             for code in codes:
                 if code.co_name == name and any(entry[2] == lineno for entry in code.co_lines()):

@@ -1,26 +1,33 @@
 """Turn an exception, its chain and its members into records."""
 
+import re
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from types import FrameType, TracebackType
+from types import TracebackType
 
-from pytest_richtrace.capture.frames import Stack
+from pytest_richtrace.capture.colours import (
+    split_colours,
+    with_aligned_markers,
+    without_pytest_colour,
+)
+from pytest_richtrace.capture.comparisons import Operands, operands_of
 from pytest_richtrace.capture.messages import (
     ChainLink,
     message_of,
     next_in_chain,
     notes_of,
+    suggestion_of,
     type_name,
-    without_pytest_colour,
 )
 from pytest_richtrace.capture.recorder import Recorder
 from pytest_richtrace.capture.syntax_errors import syntax_frame
+from pytest_richtrace.frames import Stack
 from pytest_richtrace.model import limits
-from pytest_richtrace.model.records import Error, Gap, Step, Thread
+from pytest_richtrace.model.records import Colour, Difference, Error, Gap, Step, Thread
 from pytest_richtrace.printable import bounded
-from pytest_richtrace.safe import MISSING, objects
-from pytest_richtrace.stack import Entry, links_from, traceback_entries, without_gaps
-from pytest_richtrace.values import key_hint, name_hint
+from pytest_richtrace.safe import objects
+from pytest_richtrace.stack import Aftermath, Entry, traceback_entries, without_gaps
+from pytest_richtrace.values import first_difference, key_hint, name_hint
 
 _HINTED = (KeyError, AttributeError, NameError, ImportError)
 _members_of: Callable[[BaseException], tuple[BaseException, ...]] = objects.field(
@@ -56,21 +63,29 @@ class ErrorRecorder:
         depth: int = 0,
     ) -> Error:
         """Return the error with its chain. `stored`: whoever caught it has run on since."""
-        record = self._alone(error, links, depth, stored)
+        whole = traceback_entries(error, links)
+        aftermath = Aftermath(whole, stored=stored)
+        record = self._alone(error, whole, aftermath, depth)
         chain, visited, link = [], {id(error)}, next_in_chain(error)
         while link and id(link.error) not in visited:
             visited.add(id(link.error))
             chain.append(link)
             link = None if self.has_seen(link.error) else next_in_chain(link.error)
-        return record._replace(causes=tuple(self._causes(chain, depth))) if chain else record
+        return (
+            record._replace(causes=tuple(self._causes(chain, aftermath, depth)))
+            if chain
+            else record
+        )
 
-    def _causes(self, chain: list[ChainLink], depth: int) -> Iterator[Error]:
+    def _causes(self, chain: list[ChainLink], aftermath: Aftermath, depth: int) -> Iterator[Error]:
         room = limits.CHAIN if self._errors_left > 0 else 1
         nearest, skipped = room // 2, max(len(chain) - room, 0)
         for index, link in enumerate(chain[:nearest] + chain[nearest + skipped :]):
             gap = skipped if index == nearest else 0
             if not self.has_seen(link.error):
-                cause = self._alone(link.error, None, depth, link.stored)
+                whole = traceback_entries(link.error)
+                aftermath = Aftermath(whole, stored=link.stored or bool(gap), successor=aftermath)
+                cause = self._alone(link.error, whole, aftermath, depth)
                 yield cause._replace(relation=link.relation, skipped=gap)
             elif link.relation == "cause" or gap:
                 name = type_name(type(link.error))
@@ -81,7 +96,7 @@ class ErrorRecorder:
         return Thread("thread", (name,), exception=self.record(error))
 
     def _alone(
-        self, error: BaseException, links: Sequence[TracebackType] | None, depth: int, stored: bool
+        self, error: BaseException, whole: Sequence[Entry | Gap], aftermath: Aftermath, depth: int
     ) -> Error:
         """Return the error without its chain."""
         recorder, cls = self._recorder, type(error)
@@ -89,53 +104,79 @@ class ErrorRecorder:
         self._errors_left -= 1
         recorder.may_hold_secrets(error)
         said = message_of(error, recorder.guard, recorder.describer)
-        message = self._bounded(without_pytest_colour(said) if cls is AssertionError else said)
-        notes = tuple(map(self._bounded, notes_of(error, recorder.describer)))
+        operands = None
+        if cls is AssertionError and (recorder.style or "\x1b" in said):
+            operands = operands_of(
+                without_gaps(whole),
+                recorder.test.comparison if len(self._seen) == 1 else None,
+                recorder.secrets.levels,
+            )
+        message, colours = self._coloured(said, cls is AssertionError, operands)
 
-        if links is None:
-            links = links_from(objects.traceback_of(error))
-        whole = traceback_entries(error, links)
-        if stored and whole and recorder.style:
-            recorder.frames.unwinding.note_catcher(whole[-1])
         entries = recorder.choose(whole, partial(self._hide_argument, error))
         frames: tuple[Step, ...] = ()
         if issubclass(cls, SyntaxError) and (place := syntax_frame(error)):
             frames = (place,)
             if not recorder.settings.full_trace:
                 entries = _in_project(entries)
-        stack = Stack(entries, whole, raised=True, message=said if len(said) > 20 else MISSING)
-        frames += recorder.frames.record(stack)
-
-        hint = None
-        if issubclass(cls, _HINTED):
-            hint = self._hint(error, message, links[-1].tb_frame if links else None, entries)
+        frames += recorder.frames.record(Stack(entries, whole, aftermath, cls, said))
         members, more = (
             self._members(error, depth) if issubclass(cls, BaseExceptionGroup) else ((), 0)
         )
         return Error(
-            type_name(cls), message, frames, notes, hint, members=members, more_members=more
+            type=type_name(cls),
+            message=message,
+            frames=frames,
+            notes=tuple(self._coloured(note)[0] for note in notes_of(error, recorder.describer)),
+            hint=self._hint(error, message, whole, aftermath) if issubclass(cls, _HINTED) else None,
+            members=members,
+            more_members=more,
+            suggestion=suggestion_of(error, said, recorder.guard),
+            difference=self._difference(operands, message) if operands else None,
+            colours=colours,
         )
 
-    def _bounded(self, text: str) -> str:
-        text = bounded(text, max(min(self._message, self._text_left), limits.MESSAGE_PAST_BUDGET))
-        self._text_left -= len(text)
-        return text
+    def _coloured(
+        self, text: str, is_assertion: bool = False, operands: Operands | None = None
+    ) -> tuple[str, tuple[Colour, ...]]:
+        """Return a text within its bounds, and its colours."""
+        colours: tuple[Colour, ...] = ()
+        if len(text) < limits.COLOURED_MESSAGE:
+            text = with_aligned_markers(without_pytest_colour(text)) if is_assertion else text
+            if "\x1b" in text and not (operands and operands.hold_escapes):
+                text, colours = split_colours(text)
+        shown = bounded(text, max(min(self._message, self._text_left), limits.MESSAGE_PAST_BUDGET))
+        self._text_left -= len(shown)
+        return shown, colours if shown == text else ()
+
+    def _difference(self, operands: Operands, message: str) -> Difference | None:
+        if not operands.is_equality:
+            return None
+        found = first_difference(
+            operands.left, operands.right, self._recorder.describer, operands.name
+        )
+        is_shallow = found and len(re.findall(r"\]\[|\]\.|\w[.\[]", found.path)) == 0
+        if (
+            found
+            and is_shallow
+            and (not found.path or (message.count("\n") and "truncated" not in message))
+        ):
+            # The message has said it. Only a mask would leave anything to add.
+            return found._replace(path="") if found.how else None
+        return found
 
     def _hint(
-        self,
-        error: BaseException,
-        message: str,
-        frame: FrameType | None,
-        entries: Sequence[Entry | Gap],
+        self, error: BaseException, message: str, whole: Sequence[Entry | Gap], aftermath: Aftermath
     ) -> str | None:
+        entries = without_gaps(whole)
         if not issubclass(type(error), KeyError):
-            return name_hint(error, message, frame)
+            return name_hint(error, message, entries[0].frame if entries else None)
         recorder, arguments = self._recorder, objects.args_of(error)
         focus = next(iter(_in_project(entries)), None)
         if not (recorder.style and focus and len(arguments) == 1):
             return None
         read = focus.site.statement and focus.site.statement.container
-        container = read and recorder.frames.scope(focus, True).look_up(read)
+        container = read and aftermath.scope(focus).look_up(read)
         return key_hint(arguments[0], container, recorder.describer)
 
     def _members(self, error: BaseException, depth: int) -> tuple[tuple[Error, ...], int]:

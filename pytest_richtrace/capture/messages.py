@@ -1,14 +1,15 @@
 """Get an exception's own words: its type, message, notes and links."""
 
-import re
+import traceback
 from typing import Any, NamedTuple
 
 from pytest_richtrace.model import limits
 from pytest_richtrace.printable import counted
+from pytest_richtrace.pristine import real
 from pytest_richtrace.safe import Guard, Refusal, objects
 from pytest_richtrace.values import Describer
 
-_PYGMENTS_RESET = "\x1b[39;49;00m"
+_GET_SUGGESTIONS = (AttributeError, NameError, ImportError, SyntaxError)
 _PLAIN_STR = objects.ids(BaseException, KeyError, AttributeError, NameError)
 _cause_of, _context_of, _hides_context = (
     objects.field(BaseException, name)
@@ -73,21 +74,13 @@ def next_in_chain(error: BaseException) -> ChainLink | None:
     )
 
 
-def without_pytest_colour(explanation: str) -> str:
-    """Remove the colours that pytest put in an assertion's explanation, and not the user's.
-
-    Each of its tokens ends in one reset code. The renderer colours diffs again, where colour is on.
-    """
-    if _PYGMENTS_RESET not in explanation:
-        return explanation
-    *tokens, rest = explanation.split(_PYGMENTS_RESET)
-    return "".join(map(_plain_token, tokens)) + rest
-
-
-def _plain_token(token: str) -> str:
-    before, newline, line = token.rpartition("\n")
-    line = re.sub(r"^([^\x1b]*)\x1b\[0m", r"\1", line)
-    line, found = re.subn(r"\x1b\[90m$", "", line)
-    if not found:
-        line = re.sub(r"(\x1b\[\d\dm){1,2}?(?!\x1b\[0\dm)", "", line, count=1)
-    return before.replace("\x1b[0m", "", 1) + newline + line
+def suggestion_of(error: BaseException, message: str, guard: Guard) -> str:
+    """Return what Python itself adds to the message, such as `. Did you mean: 'x'?`."""
+    if real.version < (3, 12) or not issubclass(type(error), _GET_SUGGESTIONS) or not message:
+        return ""
+    lines = guard.call(traceback.format_exception_only, error)
+    for line in lines if type(lines) is list else ():
+        _, found, rest = line.partition(f": {message}")
+        if found and not line.startswith(" "):
+            return str(rest[: limits.VALUE_EXPANDED]).rstrip()
+    return ""

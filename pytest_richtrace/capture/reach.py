@@ -5,11 +5,12 @@ from typing import Any
 
 from pytest_richtrace.masking import (
     ITEM,
+    NO,
     Levels,
     Parts,
     Secrets,
-    asserted_secrecy,
     assigned_secrets,
+    fetched_names,
     find_in_source,
     kind_of,
     search,
@@ -77,7 +78,7 @@ def _follow_source(entry: Entry, stack: list[Entry], secrets: Secrets) -> None:
     for name, level in assigned_secrets(site.statement.function, levels):  # `key = env["API_KEY"]`
         if type(value := scope.get(name)) is str:
             secrets.consider(min(level, ITEM), value)
-    if level := asserted_secrecy(site.statement.node, levels):  # `assert load()["password"] == ...`
+    if level := max((levels[name] for name in fetched_names(site.statement.node)), default=NO):
         # The operands of a rewritten `assert` are still in its temporaries.
         operands = [value for name, value in scope.items() if objects.as_text(name)[:1] == "@"]
         for inner in stack:

@@ -2,8 +2,8 @@
 
 from collections.abc import Callable, Sequence
 
-from pytest_richtrace.capture.frames import FrameRecorder, Stack
 from pytest_richtrace.capture.reach import learn_secrets
+from pytest_richtrace.frames import FrameRecorder, Stack
 from pytest_richtrace.masking import Parts, new_secrets
 from pytest_richtrace.model import limits
 from pytest_richtrace.model.records import Gap, Step, Trace
@@ -24,7 +24,7 @@ class Recorder:
         self.secrets = new_secrets(settings)
         width = limits.VALUE_EXPANDED if settings.expanded else limits.VALUE
         self.describer = Describer(self.secrets, self.guard, width)
-        self.frames = FrameRecorder(self.describer, test, style, natives)
+        self.frames = FrameRecorder(self.describer, settings, test, style, natives)
         self._stacks: list[list[Entry]] = []
         self._values: Parts = list(test.arguments.items())
 

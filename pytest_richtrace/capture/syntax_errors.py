@@ -2,7 +2,7 @@
 
 from pytest_richtrace.model.records import Detail, Frame
 from pytest_richtrace.safe import objects
-from pytest_richtrace.source import files, split_line
+from pytest_richtrace.source import classify, files, split_line
 
 
 def syntax_frame(error: BaseException) -> Frame | None:
@@ -18,9 +18,12 @@ def syntax_frame(error: BaseException) -> Frame | None:
         start = offset - 1 if type(offset) is int and offset > 0 else len(text)
         on_one_line = type(end_offset) is int and type(end_lineno) is int and end_lineno == lineno
         end = max(end_offset - 1 if on_one_line else 0, start + 1)
-        line = split_line(lineno, text.partition("\n")[0].lstrip("\ufeff"), start, end)
+        text = text.partition("\n")[0].lstrip("\ufeff").rstrip()
+        line = split_line(lineno, text, start, end)
+        if start >= len(text) and type(offset) is int and offset > 0:
+            line = line._replace(marked=" ")  # something is missing at the end of the line
         detail = Detail(focus=True, source=(line,))
-    absolute = files.classify(path).absolute_path if files.is_absolute(path) else None
+    absolute = classify(path).absolute_path if files.is_absolute(path) else None
     return Frame(
         path[:1000],
         lineno,

@@ -1,6 +1,6 @@
 """What a secret is, finding it, and hiding it."""
 
-from pytest_richtrace.masking.aliases import asserted_secrecy, assigned_secrets
+from pytest_richtrace.masking.aliases import assigned_secrets, fetched_names
 from pytest_richtrace.masking.contents import Parts, kind_of, secret_entries
 from pytest_richtrace.masking.environment import is_environment_copy
 from pytest_richtrace.masking.names import ITEM, NO, SURE, Levels, is_distinctive, levels_for
@@ -15,8 +15,8 @@ __all__ = [
     "Levels",
     "Parts",
     "Secrets",
-    "asserted_secrecy",
     "assigned_secrets",
+    "fetched_names",
     "find_in_source",
     "is_distinctive",
     "is_environment_copy",

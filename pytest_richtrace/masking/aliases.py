@@ -3,7 +3,7 @@
 import ast
 from collections.abc import Iterator
 
-from pytest_richtrace.masking.names import NO, Levels
+from pytest_richtrace.masking.names import Levels
 
 _TIDYING = ("strip", "rstrip", "lstrip", "encode", "decode")
 
@@ -14,9 +14,9 @@ def assigned_secrets(function: ast.AST | None, levels: Levels) -> tuple[tuple[st
     return tuple((name, level) for name, value in pairs if (level := levels[_fetched(value)]))
 
 
-def asserted_secrecy(statement: ast.AST, levels: Levels) -> int:
-    """Return the highest secrecy among the operands of an assertion."""
-    return max((levels[_fetched(operand)] for operand in _operands(statement)), default=NO)
+def fetched_names(statement: ast.AST) -> list[str]:
+    """Return the names under which an assertion gets its operands."""
+    return [getattr(operand, "id", None) or _fetched(operand) for operand in _operands(statement)]
 
 
 def _assignments(function: ast.AST) -> Iterator[tuple[str, ast.expr]]:

@@ -29,14 +29,16 @@ class Line(NamedTuple):
     marked: Code = ""
     after: Code = ""
     failing: bool = True
+    led_here: bool = False
 
 
 class Value(NamedTuple):
-    """Something that the failing expression read."""
+    """Something that the failing statement, or what led to it, read."""
 
     expression: Code
     text: str
     verbose_text: str | None = None
+    steady: bool = False
 
 
 class Variable(NamedTuple):
@@ -62,6 +64,7 @@ class Detail(NamedTuple):
     blocks: tuple[Code, ...] = ()
     variables_unwound: bool = False
     edited_text: tuple[str, ...] | None = None
+    quoted: bool = False
 
 
 class Frame(NamedTuple):
@@ -93,6 +96,23 @@ class Gap(NamedTuple):
 Step = Frame | Gap
 
 
+class Difference(NamedTuple):
+    """Where the two sides of a failed `==` part."""
+
+    path: str
+    left: str
+    right: str
+    how: Name = ""
+
+
+class Colour(NamedTuple):
+    """A colour code that stood in a message."""
+
+    line: int
+    column: int
+    code: Name
+
+
 class Error(NamedTuple):
     """One exception. Its chain is flat: `causes` runs from the nearest link to the root."""
 
@@ -109,6 +129,9 @@ class Error(NamedTuple):
     skipped: int = 0
     repeated: bool = False
     call: str | None = None
+    suggestion: str = ""
+    difference: Difference | None = None
+    colours: tuple[Colour, ...] = ()
 
 
 class Thread(NamedTuple):

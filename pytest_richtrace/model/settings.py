@@ -19,6 +19,13 @@ VERBOSE = Style("verbose", every_frame=True, calls_reprs=True)
 STYLES = {style.name: style for style in (RUBY, VERBOSE)}
 
 
+class Project(NamedTuple):
+    """What tells the project's code from a library's."""
+
+    root: str = START_FOLDER
+    rules: tuple[str, ...] = ()  # modules and folders; those that start with "-" are not its own
+
+
 class Settings(NamedTuple):
     style: Style = RUBY
     limit: int | None = None
@@ -27,6 +34,15 @@ class Settings(NamedTuple):
     expanded: bool = False
     full_trace: bool = False
     root: str = START_FOLDER
+    project: Project = Project()
+
+
+class Comparison(NamedTuple):
+    """The latest comparison that pytest explained. Ids keep nothing alive."""
+
+    operator: str
+    left_id: int
+    right_id: int
 
 
 class Options(NamedTuple):
@@ -47,4 +63,6 @@ class RunningTest(NamedTuple):
     kinds: Mapping[int, str] = {}  # by the id of a code object: "test" or "fixture"
     fixtures: Collection[str] = ()
     arguments: Mapping[str, object] = {}
+    name: str = ""
+    comparison: Comparison | None = None
     cleaned_up: bool = False  # whether its teardown has run since the exception was raised

@@ -4,7 +4,7 @@ from pytest_richtrace.render import json_format
 from pytest_richtrace.render.json_format import from_json, to_json
 from pytest_richtrace.render.layouts import LAYOUTS
 from pytest_richtrace.render.outline import outline
-from pytest_richtrace.render.pieces import AFTER_UNWINDING, gap_text, place, shown_path
+from pytest_richtrace.render.pieces import MAY_HAVE_CHANGED, gap_text, place, shown_path
 from pytest_richtrace.render.view import (
     ACCENT,
     BOLD,
@@ -18,11 +18,11 @@ from pytest_richtrace.render.view import (
 
 __all__ = [
     "ACCENT",
-    "AFTER_UNWINDING",
     "BOLD",
     "ERROR",
     "FAINT",
     "LAYOUTS",
+    "MAY_HAVE_CHANGED",
     "Theme",
     "View",
     "from_json",

@@ -1,16 +1,19 @@
 """The lines that both styles are made of."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
+from itertools import groupby
 
 from pytest_richtrace.model import limits
-from pytest_richtrace.model.records import Detail, Frame, Gap, Line
+from pytest_richtrace.model.records import Detail, Frame, Gap, Line, Value
+from pytest_richtrace.model.settings import STYLES
 from pytest_richtrace.printable import counted
 from pytest_richtrace.pristine import real
 from pytest_richtrace.render.view import BOLD, ERROR, FAINT, View, width
 
-AFTER_UNWINDING = "after unwinding"
-_VALUES_WIDTH = 68
+MAY_HAVE_CHANGED = "may have changed since"
+VALUES_WIDTH = 66
 _TAB = 4
 
 
@@ -23,16 +26,27 @@ def shown_path(path: str, absolute_path: str | None, root: str) -> str:
     return path.removeprefix(prefix) if root else path
 
 
-def place(frame: Frame, root: str) -> str:
-    return _place(frame.path, frame.absolute_path, frame.lineno, frame.label, root)
+def place(frame: Frame, root: str, view: View | None = None) -> str:
+    """Return `path:line:in 'label'`. In the ruby style an installed file starts at its package."""
+    path = shown_path(frame.path, frame.absolute_path, root)
+    if view and frame.package and not (view.libraries or STYLES[view.style].every_frame):
+        short = _from_package(frame.absolute_path or frame.path, frame.package)
+        path = (
+            view.link(short, frame.absolute_path or frame.path)
+            if short and len(short) < len(path)
+            else path
+        )
+    if frame.lineno is None:
+        return f"{path}:in '{frame.label}'"
+    return f"{path}:{frame.lineno}:in '{frame.label}'" if frame.label else f"{path}:{frame.lineno}"
 
 
-@lru_cache(limits.CACHE_ENTRIES)
-def _place(path: str, absolute_path: str | None, lineno: int | None, label: str, root: str) -> str:
-    path = shown_path(path, absolute_path, root)
-    if lineno is None:
-        return f"{path}:in '{label}'"
-    return f"{path}:{lineno}:in '{label}'" if label else f"{path}:{lineno}"
+@lru_cache(limits.CACHED_FILES)
+def _from_package(path: str, package: str) -> str | None:
+    found = re.search(
+        rf"(?:-packages|[\\/]lib[\\/]python[^\\/]*|[\\/]Lib)[\\/]({re.escape(package)}\b.*)", path
+    )
+    return found and found[1]
 
 
 def gap_text(gap: Gap) -> str:
@@ -46,19 +60,36 @@ def gap_text(gap: Gap) -> str:
     return f"... {levels}..."
 
 
-def source_rows(source: Sequence[Line], view: View) -> list[tuple[str, str]]:
-    """Return each line's text, dedented and coloured, with the carets to go beneath it."""
+@lru_cache(2048)
+def numbered_lines(
+    source: tuple[Line, ...], lineno: int | None, view: View, indent: str
+) -> tuple[tuple[str, ...], str]:
+    """Return the lines with their numbers and carets, and the gutter for lines without a number."""
+    digits = len(str(source[-1].number)) if source else 0
+    gutter = f"{indent}{' ' * (digits + 3)}{view.paint('|', FAINT)} "
     texts = [view.fit(line.before + line.marked + line.after).expandtabs(_TAB) for line in source]
-    margin = min([len(text) - len(text.lstrip(" ")) for text in texts if text], default=0)
-    rows = []
-    for line, text in zip(source, view.highlight([text[margin:] for text in texts]), strict=True):
-        carets = ""
-        if line.marked:
+    margin = min([len(text) - len(text.lstrip(" ")) for text in texts if text.strip()], default=0)
+    has_carets = sum(bool(line.marked) for line in source) == 1
+    lines = []
+    for line, text in zip(
+        source, _highlighted(source, [text[margin:] for text in texts], view), strict=True
+    ):
+        pointer = view.paint(">", ERROR) if line.number == lineno else " "
+        lines.append(
+            f"{indent}{pointer} {view.paint(f'{line.number:{digits}} |', FAINT)} {text}".rstrip()
+        )
+        if line.marked and has_carets:
             start = width(view.fit(line.before).expandtabs(_TAB))
             end = width(view.fit(line.before + line.marked).expandtabs(_TAB))
-            carets = " " * (start - margin) + view.paint("^" * (end - start), ERROR)
-        rows.append((text, carets))
-    return rows
+            lines.append(gutter + " " * (start - margin) + view.paint("^" * (end - start), ERROR))
+    return tuple(lines), gutter
+
+
+def _highlighted(source: Sequence[Line], texts: list[str], view: View) -> Iterator[str]:
+    """Colour each run of lines alone, since a gap may cut a string short."""
+    runs = groupby(enumerate(source), lambda pair: pair[1].number - pair[0])
+    for _, run in runs:
+        yield from view.highlight([texts[index] for index, _ in run])
 
 
 def source_note(detail: Detail, view: View) -> str:
@@ -66,22 +97,21 @@ def source_note(detail: Detail, view: View) -> str:
     return view.paint(f"({detail.source_problem})" if detail.source_problem else more, FAINT)
 
 
-def value_lines(detail: Detail, view: View, *, verbose: bool) -> list[str]:
-    """Return the values on one line if they fit, else one to a line."""
-    pairs = [
-        (each.expression, (verbose and each.verbose_text) or each.text) for each in detail.values
-    ]
-    if verbose:  # a long value is not worth printing both here and among the variables
-        listed = {variable.name for variable in detail.variables}
-        pairs = [
-            pair for pair in pairs if len(pair[1]) <= _VALUES_WIDTH // 2 or pair[0] not in listed
-        ]
-        if not pairs:
-            return []
-    lines = [f"{view.paint(name, BOLD)} = {text}" for name, text in pairs]
-    if sum(len(name) + len(text) + 5 for name, text in pairs) <= _VALUES_WIDTH:
-        lines = [", ".join(lines)]
-    if detail.values_unwound and not verbose:
-        note = view.paint(f"({AFTER_UNWINDING})", FAINT)
-        lines = [f"{lines[0]}  {note}"] if len(lines) == 1 else [*lines, note]
-    return lines
+def value_lines(pairs: Sequence[tuple[Value, str]], unwound: bool, view: View) -> list[str]:
+    """Return values with their texts, as many to a line as fit; the doubtful ones last."""
+    lines = _packed([pair for pair in pairs if pair[0].steady or not unwound], view, "")
+    doubtful = [pair for pair in pairs if unwound and not pair[0].steady]
+    return lines + _packed(doubtful, view, "  " + view.paint(f"({MAY_HAVE_CHANGED})", FAINT))
+
+
+def _packed(pairs: Sequence[tuple[Value, str]], view: View, ending: str) -> list[str]:
+    rows: list[list[str]] = []
+    room = 0
+    for value, text in pairs:
+        size = len(value.expression) + len(text) + 5
+        if size > room:
+            rows.append([])
+            room = VALUES_WIDTH - (len(MAY_HAVE_CHANGED) + 4 if ending else 0)
+        rows[-1].append(f"{view.paint(value.expression, BOLD)} = {text}")
+        room -= size
+    return [", ".join(row) + ending for row in rows]

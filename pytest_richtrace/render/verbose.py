@@ -1,12 +1,11 @@
 """The frames of the verbose style."""
 
 from collections.abc import Iterable, Sequence
-from functools import lru_cache
 
-from pytest_richtrace.model.records import Detail, Frame, Gap, Line, Step, Variable
+from pytest_richtrace.model.records import Detail, Frame, Gap, Step, Variable
 from pytest_richtrace.printable import counted
 from pytest_richtrace.render import pieces
-from pytest_richtrace.render.view import ACCENT, BOLD, ERROR, FAINT, View
+from pytest_richtrace.render.view import ACCENT, BOLD, FAINT, View
 
 _EVENTS: dict[str | None, str] = {"raise": "raised here", "re-raise": "re-raised here"}
 INDENT = "   "
@@ -31,7 +30,7 @@ def frame_lines(steps: Sequence[Step], root: str, view: View, raised: bool) -> l
             else f"{step.kind}, {_EVENTS.get(event, event)}"
         )
         if step.detail and step.detail.variables_unwound and step.detail.variables:
-            about += f"; values {pieces.AFTER_UNWINDING}"
+            about += f"; objects {pieces.MAY_HAVE_CHANGED}"
         title = view.paint(
             f"#{level} {pieces.place(step, root)}", BOLD if step.origin == "project" else FAINT
         )
@@ -54,10 +53,17 @@ def beneath(frame: Frame, view: View) -> list[str]:
 
 
 def _annotations(detail: Detail, lineno: int | None, view: View) -> list[str]:
-    source, gutter = _source_lines(detail.source, lineno, view)
+    source, gutter = pieces.numbered_lines(detail.source, lineno, view, INDENT)
     lines = list(source)
-    if detail.values:
-        lines += [gutter + line for line in pieces.value_lines(detail, view, verbose=True)]
+    # A long value is not worth printing both here and among the variables.
+    listed = {variable.name for variable in detail.variables}
+    pairs = [(value, value.verbose_text or value.text) for value in detail.values]
+    pairs = [
+        pair
+        for pair in pairs
+        if len(pair[1]) <= pieces.VALUES_WIDTH // 2 or pair[0].expression not in listed
+    ]
+    lines += [gutter + line for line in pieces.value_lines(pairs, detail.values_unwound, view)]
     if detail.source_problem or detail.more_lines:
         lines.append(INDENT + pieces.source_note(detail, view))
     for variable in detail.variables:
@@ -74,24 +80,6 @@ def _variable(variable: Variable, view: View) -> str:
     if variable.declared:
         text += "  " + view.paint(f"(declared {variable.declared})", ACCENT)
     return f"{view.paint(variable.name, BOLD)}: {variable.type} = {text}"
-
-
-@lru_cache(2048)
-def _source_lines(
-    source: tuple[Line, ...], lineno: int | None, view: View
-) -> tuple[tuple[str, ...], str]:
-    """Return the numbered lines, and the gutter for lines that have no number."""
-    digits = len(str(source[-1].number)) if source else 0
-    gutter = f"{INDENT}{' ' * (digits + 3)}{view.paint('|', FAINT)} "
-    lines = []
-    for line, (text, carets) in zip(source, pieces.source_rows(source, view), strict=True):
-        pointer = view.paint(">", ERROR) if line.number == lineno else " "
-        lines.append(
-            f"{INDENT}{pointer} {view.paint(f'{line.number:{digits}} |', FAINT)} {text}".rstrip()
-        )
-        if carets:
-            lines.append(gutter + carets)
-    return tuple(lines), gutter
 
 
 def _rows(role: str, texts: Iterable[str], view: View) -> list[str]:

@@ -4,9 +4,10 @@ from collections.abc import Callable
 from functools import lru_cache
 from typing import NamedTuple
 from unicodedata import category, east_asian_width
+from urllib.parse import quote
 
 from pytest_richtrace.model.settings import Settings
-from pytest_richtrace.pristine import PlainImports
+from pytest_richtrace.pristine import PlainImports, real
 
 # Red and magenta are the colours that read on both light and dark backgrounds.
 BOLD, FAINT, ACCENT, ERROR = "1", "2", "35", "1;31"
@@ -20,10 +21,16 @@ class View(NamedTuple):
     libraries: bool = False
     colour: bool = False
     theme: Theme | None = None  # None: no syntax highlighting
+    links: bool = False  # whether the terminal may be sent hyperlinks
     encoding: str | None = None  # None: anything goes
 
     def paint(self, text: str, code: str) -> str:
         return f"\x1b[{code}m{text}\x1b[0m" if self.colour and text else text
+
+    def link(self, text: str, path: str) -> str:
+        if not (self.colour and self.links):
+            return text
+        return f"\x1b]8;;file:///{quote(path.replace(real.sep, '/').lstrip('/'), '/:', errors='replace')}\x1b\\{text}\x1b]8;;\x1b\\"
 
     def fit(self, text: str) -> str:
         """Return the text with what the output cannot encode escaped."""

@@ -4,7 +4,6 @@ import pytest
 
 from pytest_richtrace.internals import ReprFileLocation
 from pytest_richtrace.model.records import Error, Frame
-from pytest_richtrace.pristine import real
 
 
 def crash_line(error: Error) -> ReprFileLocation:
@@ -22,9 +21,7 @@ def _message(error: Error) -> str:
     if leaf is not error and leaf.call and pytest.version_tuple >= (8, 4):
         return f"{leaf.call} [single exception in {error.type.rpartition('.')[2]}]"
 
-    text = headline(error)
-    if error.hint and real.version >= (3, 12) and error.type in ("AttributeError", "ImportError"):
-        text += f". Did you mean: {error.hint!r}?"
+    text = headline(error) + error.suggestion
     first = error.frames[0] if error.frames else None
     if isinstance(first, Frame) and not first.label:
         text = f'  File "{first.path}", line {first.lineno}\n{text}'

@@ -41,6 +41,8 @@ class Entries:
         self._rest = "".join(f"\n{line}" for line in rest)
         self._text = "\n".join([headline(error), *remark_lines(error, view)]) + self._rest
         last = self._offered[-1].entry
+        if last.reprfileloc:  # as in pytest's default form, where pytest-pretty reads it
+            last.reprfileloc.message = error.type.rpartition(".")[2]
         last.lines = [*last.lines, *(_FAILURE + line for line in self._text.split("\n"))]
         self.entries = [offered.entry for offered in self._offered]
 
@@ -137,4 +139,4 @@ def _joined(steps: list[Step]) -> tuple[Step, ...]:
 def with_message(error: Error, text: str) -> Error:
     """Return the error with an edited text, which holds its notes too, as its message."""
     message = "" if text == error.type else escape(text).removeprefix(f"{error.type}: ")
-    return error._replace(message=message, notes=())
+    return error._replace(message=message, notes=(), suggestion="", difference=None, colours=())

@@ -60,7 +60,9 @@ class FailureRecorder:
         seen = not expected and (self._logged or (printed and self._printed))
         style = self._settings.style if seen else None
         cleaned_up = self._pending.unittest_cleans_up or internals.is_torn_down(node)
-        test = items.running_test(node, cleaned_up=cleaned_up)
+        test = items.running_test(node)._replace(
+            cleaned_up=cleaned_up, comparison=self._pending.comparison
+        )
         return Recorder(self._settings, test, style, natives=True)
 
     def _links(self, error: BaseException, excinfo: Any) -> list[TracebackType]:

@@ -9,14 +9,14 @@ from pytest_richtrace import internals
 from pytest_richtrace.model.settings import RunningTest
 
 
-def running_test(item: Any, *, cleaned_up: bool = False) -> RunningTest:
+def running_test(item: Any) -> RunningTest:
     if item is None:
         return RunningTest()
     definitions = internals.fixture_definitions(item)
     kinds = {code_id(definition.func): "fixture" for definition in definitions}
     kinds[code_id(internals.test_function(item))] = "test"
     fixtures = {"request", *(definition.argname for definition in definitions)}
-    return RunningTest(kinds, fixtures, getattr(item, "funcargs", None) or {}, cleaned_up)
+    return RunningTest(kinds, fixtures, getattr(item, "funcargs", None) or {}, item.name)
 
 
 def code_id(function: Any) -> int:

@@ -5,7 +5,7 @@ from typing import Any
 from pytest_richtrace import internals
 from pytest_richtrace.backtrace import Backtrace
 from pytest_richtrace.fallback import describe_fault, fallback_report
-from pytest_richtrace.format import format_trace, trailing_lines
+from pytest_richtrace.format import format_trace, message_lines, trailing_lines
 from pytest_richtrace.internals import (
     CollectErrorRepr,
     ExceptionChainRepr,
@@ -49,7 +49,12 @@ class Output:
         if writer is None or not (writer.hasmarkup or encoding):
             return self.view
         theme = self.view.theme if writer.code_highlight else None
-        return self.view._replace(colour=writer.hasmarkup, theme=theme, encoding=encoding)
+        return self.view._replace(
+            colour=writer.hasmarkup,
+            theme=theme,
+            encoding=encoding,
+            links=internals.is_terminal(writer),
+        )
 
 
 class ErrorTraceback(ReprTraceback):
@@ -172,6 +177,9 @@ class Failure(ExceptionChainRepr):
             traces[0]._replace(exception=top._replace(causes=tuple(causes))), changes
         )
 
+    def text(self, trace: Trace, view: View) -> str:
+        return self._output.format(trace, view)
+
     def toterminal(self, tw: Any) -> None:
         trace = self.trace()
         if trace is None:
@@ -183,7 +191,7 @@ class Failure(ExceptionChainRepr):
             for line in view.fit(headline(trace.exception)).split("\n"):
                 tw.line(f"E   {line}", bold=True, red=True)
         else:
-            tw.line(self._output.format(trace, view))
+            tw.line(self.text(trace, view))
         ExceptionRepr.toterminal(self, tw)
 
     def __str__(self) -> str:
@@ -193,7 +201,7 @@ class Failure(ExceptionChainRepr):
         sections = (
             f"{f' {name} '.center(80, sep[0])}\n{text}" for name, text, sep in self.sections
         )
-        return "\n".join([self._output.format(trace, self._output.view), *sections])
+        return "\n".join([self.text(trace, self._output.view), *sections])
 
 
 class ImportFailure(CollectErrorRepr):
@@ -216,17 +224,13 @@ class ImportFailure(CollectErrorRepr):
         self.failure.toterminal(out)
 
 
-def message_alone(trace: Trace) -> ExceptionChainRepr:
-    """Return what pytest makes of `pytest.fail(pytrace=False)`, masked."""
-    assert trace.exception
-    parts = [trace.exception.message, *trace.exception.notes]
-    if trace.threads or trace.fault:
-        parts += trailing_lines(trace, View())
-    lines = "\n".join(parts).split("\n")
-    traceback = ReprTraceback([ReprEntry(lines, None, None, None, "value")], None, "value")
-    longrepr = ExceptionChainRepr([(traceback, crash_line(trace.exception), None)])
-    attach(longrepr, trace)
-    return longrepr
+class MessageAlone(Failure):
+    """What pytest makes of `pytest.fail(pytrace=False)`."""
+
+    def text(self, trace: Trace, view: View) -> str:
+        assert trace.exception
+        lines = [*message_lines(trace.exception, view), *trace.exception.notes]
+        return view.fit("\n".join(lines + trailing_lines(trace, view)))
 
 
 def attach(longrepr: Any, trace: Trace) -> None:

@@ -25,10 +25,10 @@ from pytest_richtrace.reporting.failures import FailureRecorder
 from pytest_richtrace.reporting.longrepr import (
     Failure,
     ImportFailure,
+    MessageAlone,
     Output,
     attach,
     failure_of,
-    message_alone,
     trace_of,
 )
 from pytest_richtrace.safe import objects
@@ -79,7 +79,7 @@ class Reporter:
             return Failure(trace(node, error.__cause__), self.output)
         alone = issubclass(type(error), pytest.fail.Exception) and not error.pytrace
         if alone and not self.settings.full_trace:
-            return message_alone(trace(node, error, excinfo, printed=False))
+            return MessageAlone(trace(node, error, excinfo, printed=False), self.output)
         self._latest = Failure(trace(node, error, excinfo), self.output)
         return self._latest
 

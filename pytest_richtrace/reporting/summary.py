@@ -10,7 +10,7 @@ from pytest_richtrace import internals, repeats
 from pytest_richtrace.fallback import describe_fault
 from pytest_richtrace.model.records import Trace
 from pytest_richtrace.render import View
-from pytest_richtrace.reporting.longrepr import Output, failure_of, safely_formatted
+from pytest_richtrace.reporting.longrepr import MessageAlone, Output, failure_of, safely_formatted
 
 _SECTIONS = {"summary_failures": "failed", "summary_errors": "error"}
 
@@ -67,7 +67,7 @@ def _folded(reports: list[Any], teardowns: list[Any], view: View, shown_capture:
     for report in reports:
         failure = failure_of(report.longrepr)
         trace = failure.trace() if failure and not internals.was_shown_in_pdb(report) else None
-        cause = trace and repeats.cause_of(trace)
+        cause = trace and not isinstance(failure, MessageAlone) and repeats.cause_of(trace)
         groups.setdefault((report.when, cause) if cause else id(report), []).append((report, trace))
     late = {report.nodeid: report.sections for report in teardowns}
     return [

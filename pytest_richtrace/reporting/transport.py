@@ -12,6 +12,7 @@ from pytest_richtrace.render import from_json, to_json
 from pytest_richtrace.reporting.longrepr import (
     Failure,
     ImportFailure,
+    MessageAlone,
     Output,
     attach,
     failure_of,
@@ -62,7 +63,8 @@ def unpack(data: dict[str, Any], output: Output) -> Generator[None, Any, Any]:
         report.longrepr = ImportFailure(trace, output)
     else:
         crash = arrived["reprcrash"] and ReprFileLocation(**arrived["reprcrash"])
-        report.longrepr = Failure(trace, output, crash)
+        form = MessageAlone if packed["form"] == MessageAlone.__name__ else Failure
+        report.longrepr = form(trace, output, crash)
         report.longrepr.sections += map(tuple, arrived["sections"])
     return report
 

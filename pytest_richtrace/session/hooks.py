@@ -12,7 +12,7 @@ import pytest
 from pytest_richtrace import internals
 from pytest_richtrace.current import current
 from pytest_richtrace.fallback import fallback_report, place_of, users_links
-from pytest_richtrace.model.settings import Options, RunningTest
+from pytest_richtrace.model.settings import Comparison, Options, RunningTest
 from pytest_richtrace.pending import Pending
 from pytest_richtrace.pristine import PlainImports, unpatched
 from pytest_richtrace.session import activation
@@ -21,7 +21,7 @@ from pytest_richtrace.session.options import read_options
 if TYPE_CHECKING:
     from pytest_richtrace.reporting import Reporter
 
-_NO_TEARDOWN = (None, "unittest.case", "unittest.async_case")
+_IDLE_NAMES = {"super", "__class__", "tearDown", "asyncTearDown"}
 
 
 def start(config: pytest.Config) -> None:
@@ -115,8 +115,12 @@ class Hooks:
 
     def _add_unittest_failure(self, item: Any, name: str, case: Any, raised: Any) -> None:
         """Note whether a `tearDown` or a clean-up function is still to run, before the report."""
-        hooks = (getattr(type(case), hook, None) for hook in ("tearDown", "asyncTearDown"))
-        own = any(getattr(hook, "__module__", None) not in _NO_TEARDOWN for hook in hooks)
+        hooks = [
+            vars(cls).get(name)
+            for cls in type(case).__mro__
+            for name in ("tearDown", "asyncTearDown")
+        ]
+        own = any(map(_does_something, hooks))
         self._pending.unittest_cleans_up |= own or bool(getattr(case, "_cleanups", None))
         getattr(type(item), name)(item, case, raised)
 
@@ -177,6 +181,9 @@ class Hooks:
                 self.reporter().take_import_error(collector, report)
         return report
 
+    def pytest_assertrepr_compare(self, op: str, left: object, right: object) -> None:
+        self._pending.comparison = Comparison(op, id(left), id(right))
+
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         if self._reporter and report.longrepr:
@@ -218,6 +225,11 @@ class PerPhaseThreadHook:
         self._watch()
 
     pytest_runtest_call = pytest_runtest_teardown = pytest_runtest_setup
+
+
+def _does_something(tear_down: Any) -> bool:
+    code = getattr(tear_down, "__code__", None)
+    return not _IDLE_NAMES.issuperset(code.co_names + code.co_freevars) if code else bool(tear_down)
 
 
 def _restore(settings: Any, test: Callable[[], RunningTest]) -> None:

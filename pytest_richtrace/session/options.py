@@ -1,11 +1,12 @@
 """Declare the options and check their values."""
 
+import re
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import pytest
 
-from pytest_richtrace.model.settings import RUBY, STYLES, VERBOSE, Options, Settings
+from pytest_richtrace.model.settings import RUBY, STYLES, VERBOSE, Options, Project, Settings
 
 
 class _Option(NamedTuple):
@@ -51,22 +52,31 @@ def add_options(parser: pytest.Parser) -> None:
         kind: Any = option.convert.__name__ if typed else None
         parser.addini(f"trace_{name}", option.help, type=kind, default=None)
     parser.addini("trace_secret_names", "More names whose values are secrets.", type="args")
+    parser.addini(
+        "trace_project",
+        "Modules or folders that are yours; -NAME for those that are not.",
+        type="args",
+    )
     parser.addini("trace_pytester", "Also report in runs that pytester starts.", type="bool")
 
 
 def read_options(config: pytest.Config) -> Options:
     given = {name: _value(config, name, option) for name, option in _OPTIONS.items()}
-    names = " ".join(config.getini("trace_secret_names")).replace(",", " ").split()
+    named = getattr(config, "args", ()) if config.getoption("pyargs", False) else ()
+    packages = [
+        package for argument in named if (package := re.split("[.:]", argument)[0]).isidentifier()
+    ]
     settings = Settings(
         style=STYLES.get(
             given["style"], VERBOSE if config.getoption("showlocals", False) else RUBY
         ),
         limit=given["limit"],
         mask=given["secrets"] != "show",
-        secret_names=tuple(names),
+        secret_names=_names(config, "trace_secret_names"),
         expanded=config.getoption("verbose", 0) > 1,
         full_trace=config.getoption("fulltrace", False),
         root=str(config.invocation_params.dir),
+        project=Project(str(config.rootpath), (*packages, *_names(config, "trace_project"))),
     )
     return Options(
         settings,
@@ -78,6 +88,10 @@ def read_options(config: pytest.Config) -> Options:
         pytest_form=config.getoption("tbstyle", "auto") in ("long", "short", "native")
         and not given["style"],
     )
+
+
+def _names(config: pytest.Config, ini: str) -> tuple[str, ...]:
+    return tuple(" ".join(config.getini(ini)).replace(",", " ").split())
 
 
 def _value(config: pytest.Config, name: str, option: _Option) -> Any:

@@ -1,47 +1,64 @@
 """Cut the lines to show out of a source file."""
 
+from collections.abc import Iterable, Sequence
+from itertools import islice
+
 from pytest_richtrace.model import limits
 from pytest_richtrace.model.records import Detail, Line, Span
 from pytest_richtrace.source.statements import Statement
-from pytest_richtrace.source.text import Source
 
 _CONTEXT_LINES = 2
 
 
-def excerpt(
-    source: Source | str,
+def statement_excerpt(
+    lines: list[str],
     lineno: int,
     span: Span | None,
     statement: Statement | None,
-    *,
-    carets: bool = True,
-    context: bool = False,
+    clues: Sequence[str] = (),
 ) -> Detail:
-    """Return the failing statement; with `context`, also its `def`, lead-in and `with` blocks."""
-    if isinstance(source, str):
-        return Detail(focus=True, source_problem=source)
-    lines = source.lines
+    """Return the failing statement. A long one keeps its ends, and lines with any of the `clues`."""
     first, last = lineno, span.end_line if span else lineno
     if statement:
         first, column, last, _ = statement.extent
         shares_line = bool(lines[first - 1][:column].strip()) and not statement.is_assert
-        span, carets = statement.narrowed_span or span, shares_line or not statement.failed_whole
-    start = max(first, min(lineno - 1, last - limits.STATEMENT_LINES + 1))
-    end = min(last, start + limits.STATEMENT_LINES - 1)
-    shown = [_marked(n, lines[n - 1], span if carets else None) for n in range(start, end + 1)]
+        span = (
+            statement.narrowed_span or span if shares_line or not statement.failed_whole else None
+        )
+    numbers: Sequence[int] = range(first, last + 1)
+    if len(numbers) > limits.STATEMENT_LINES + 2:  # a cut must save more than its own notice
+        part = limits.STATEMENT_LINES // 4
+        named = (n for n in numbers if any(clue in lines[n - 1] for clue in clues))
+        near = [n for n in range(lineno - 1, lineno + part - 1) if n in numbers]
+        numbers = sorted({*numbers[:part], *near, *islice(named, part), *numbers[-part:]})
+    shown = tuple(_marked(number, lines[number - 1], span) for number in numbers)
+    return Detail(source=shown, more_lines=last - first + 1 - len(shown))
 
-    blocks: tuple[str, ...] = ()
-    if context and statement:
-        blocks = tuple(_first_line(lines, block.span) for block in statement.blocks)
-        if statement.function and start == first:
-            numbers = range(statement.start_from(first - _CONTEXT_LINES), first)
-            shown[:0] = [
-                split_line(number, lines[number - 1], failing=False)
-                for number in sorted({statement.span_of(statement.function).line, *numbers})
-                if number < first and lines[number - 1].strip()
-            ]
-    more = last - first - (end - start)
-    return Detail(focus=True, source=tuple(shown), more_lines=more, blocks=blocks)
+
+def with_lines(
+    detail: Detail, lines: list[str], numbers: Iterable[int], *, led_here: bool
+) -> Detail:
+    """Return an excerpt with more of its function's lines."""
+    known = {line.number: line for line in detail.source}
+    for number in numbers:
+        if number not in known and lines[number - 1].strip():
+            known[number] = split_line(number, lines[number - 1])._replace(
+                failing=False, led_here=led_here
+            )
+    return detail._replace(source=tuple(known[number] for number in sorted(known)))
+
+
+def with_context(detail: Detail, lines: list[str], statement: Statement) -> Detail:
+    """Return an excerpt with its `def`, the lines just before it and its `with` blocks."""
+    if statement.function:
+        first = statement.extent.line
+        numbers = range(statement.start_from(first - _CONTEXT_LINES), first)
+        detail = with_lines(
+            detail, lines, [statement.span_of(statement.function).line, *numbers], led_here=False
+        )
+    return detail._replace(
+        blocks=tuple(_first_line(lines, block.span) for block in statement.blocks)
+    )
 
 
 def _marked(number: int, text: str, span: Span | None) -> Line:
@@ -56,9 +73,7 @@ def _index(text: str, column: int) -> int:
     return column if text.isascii() else len(text.encode()[:column].decode(errors="ignore"))
 
 
-def split_line(
-    number: int, text: str, start: int = 0, end: int = 0, *, failing: bool = True
-) -> Line:
+def split_line(number: int, text: str, start: int = 0, end: int = 0) -> Line:
     """Return a line, marked from `start` to `end`; a long one is cut around the mark."""
     text = text.rstrip()
     if start >= end or start >= len(text):
@@ -68,7 +83,7 @@ def split_line(
         room = limits.SOURCE_WIDTH // 3
         before = _cut(before, 0, room) if marked else _cut(before, limits.SOURCE_WIDTH, 0)
         marked, after = _cut(marked, room // 2, room // 2), _cut(after, room, 0)
-    return Line(number, before, marked, after, failing)
+    return Line(number, before, marked, after)
 
 
 def _cut(text: str, head: int, tail: int) -> str:

@@ -1,19 +1,15 @@
-"""Find the file behind a code object, and whose it is: the project's, a library's or pytest's."""
+"""Find the file behind a code object, and the text that it was compiled from."""
 
-from functools import lru_cache
 from types import CodeType
-from typing import Any, NamedTuple
+from typing import Any
 
 from pytest_richtrace.fallback import RUNNER
-from pytest_richtrace.model import limits
 from pytest_richtrace.pristine import START_FOLDER, real
 from pytest_richtrace.safe import name_of
-from pytest_richtrace.source.text import Source, read_source
-
-_INSTALLED = [f"{real.sep}{folder}{real.sep}" for folder in ("site-packages", "dist-packages")]
+from pytest_richtrace.source.project import File, classify
+from pytest_richtrace.source.text import NOT_FOUND, Source, is_file, read_source, registered_source
 
 NO_SOURCE = "no source for this code"
-SOURCE_GONE = "source file is gone or out of reach"
 SOURCE_CHANGED = "source file has changed since this code was loaded"
 
 
@@ -29,34 +25,8 @@ class Module:
         self.rewriter = dict.get(scope, "@pytest_ar")
 
 
-class File(NamedTuple):
-    absolute_path: str | None
-    origin: str
-    package: str | None = None
-    proven: Source | None = None  # its text, if that had to be compiled to trust the name
-
-
 def is_absolute(path: str) -> bool:
     return path.startswith(real.sep) or (real.sep == "\\" and path[1:2] == ":")
-
-
-@lru_cache(limits.CACHE_ENTRIES)
-def classify(path: str) -> File:
-    """Return what an absolute path alone says about a file."""
-    try:
-        resolved = real.realpath(path)
-    except (OSError, ValueError):
-        resolved = path
-    # An editable install made of links resolves to a place outside site-packages.
-    inside = next((resolved.rpartition(mark)[2] for mark in _INSTALLED if mark in resolved), None)
-    if inside is None and path.startswith(real.stdlib):
-        inside = path.removeprefix(real.stdlib)
-        if inside.startswith(("site-packages", "dist-packages")):
-            inside = None
-    if inside is None:
-        return File(resolved, "project")
-    package = inside.partition(real.sep)[0].partition(".")[0]
-    return File(resolved, "runner" if package in RUNNER else "library", package)
 
 
 def locate(code: CodeType, module: Module) -> File:
@@ -65,38 +35,53 @@ def locate(code: CodeType, module: Module) -> File:
     if name.startswith("<frozen "):
         return File(None, "runner" if "importlib._bootstrap" in name else "library", package)
     if name.startswith("<") and name.endswith(">"):
-        return File(None, "generated")
+        return _generated(code, module, None)
     if is_absolute(name):
         file = classify(name)
-        if package in RUNNER:
+        if package in RUNNER and name.endswith(".py"):
             return File(file.absolute_path, "runner", package)
         if file.origin != "project" or (name == module.file and name.endswith(".py")):
             return file
     elif module.file and is_absolute(module.file) and not module.file.endswith(".py"):
-        # Cython names its frames after the .pyx file that the extension was built from.
-        file = classify(module.file)
-        return File(None, file.origin, file.package)
+        file = classify(module.file)  # Cython names frames after the .pyx file that it built
+        if file.origin != "project":
+            return File(None, file.origin, file.package)
     return _prove(code, module)
 
 
 def _prove(code: CodeType, module: Module) -> File:
     """Find a file that compiles to this code, since its name cannot be taken on trust."""
-    name = code.co_filename
-    if is_absolute(name):
-        candidates = [name]
-    else:
-        candidates = [folder + real.sep + name for folder in (START_FOLDER, real.current_folder())]
-    base_name = name.rpartition(real.sep)[2]
-    if module.file and is_absolute(module.file) and module.file.endswith(base_name):
-        candidates.insert(0, module.file)
-    for path in candidates:
+    name, paths = code.co_filename, _candidates(code.co_filename, module)
+    for path in paths:
         source = read_source(path, module.archive)
-        if source and source.holds(code, module.rewriter):
-            file = classify(path)
-            return File(file.absolute_path, file.origin, file.package, source)
-    exists = is_absolute(name) and read_source(name) is not None
-    origin = "project" if name == module.file and name.endswith(".py") else "generated"
-    return File(classify(name).absolute_path if exists else None, origin)
+        if isinstance(source, Source) and source.holds(code, module.rewriter):
+            return classify(path)._replace(proven=source)
+    existing = next(filter(is_file, paths), None)
+    if existing and name.rpartition(".")[2] not in ("py", name):
+        return classify(existing)._replace(is_python=False)  # a template, a document, Cython
+    absolute = classify(name).absolute_path if existing and is_absolute(name) else None
+    if name == module.file and name.endswith(".py"):
+        return File(absolute, "project")
+    return _generated(code, module, absolute)
+
+
+def _candidates(name: str, module: Module) -> list[str]:
+    if is_absolute(name):
+        paths = [name]
+    else:
+        paths = [folder + real.sep + name for folder in (START_FOLDER, real.current_folder())]
+    base_name = name.rpartition(real.sep)[2]
+    if module.file and is_absolute(module.file):
+        beside = module.file.rpartition(real.sep)[0] + real.sep + base_name
+        if beside == module.file or name.endswith(".pyx"):
+            paths.insert(0, beside)
+    return paths
+
+
+def _generated(code: CodeType, module: Module, absolute_path: str | None) -> File:
+    source = registered_source(code.co_filename)
+    proven = source if source and source.holds(code, module.rewriter) else None
+    return File(absolute_path, "generated", proven=proven)
 
 
 def source_of(code: CodeType, module: Module, file: File) -> Source | str:
@@ -106,9 +91,9 @@ def source_of(code: CodeType, module: Module, file: File) -> Source | str:
     if file.origin == "generated" or (file.absolute_path is None and file.origin != "project"):
         return NO_SOURCE
     path = code.co_filename if module.archive else file.absolute_path
-    source = read_source(path, module.archive) if path else None
-    if source is None:
-        return SOURCE_GONE
+    source = read_source(path, module.archive) if path else NOT_FOUND
+    if isinstance(source, str) or not file.is_python:
+        return source
     if code.co_filename != module.file:
         return source if source.holds(code, module.rewriter) else NO_SOURCE
     if source.recent and not source.holds(code, module.rewriter):

@@ -11,7 +11,6 @@ from typing import NamedTuple
 from pytest_richtrace.model.records import Span
 
 _CACHE = opmap["CACHE"]
-_WITH_EXCEPT_START = bytes([opmap["WITH_EXCEPT_START"]])
 # By the start of an instruction's name, which has outlasted its variants.
 _EVENTS = {
     "CALL_INTRINSIC": "operation",
@@ -83,13 +82,23 @@ def _skip_caches(bytecode: bytes, offset: int) -> int:
     return offset
 
 
-def first_handler(code: CodeType, lasti: int) -> str | None:
-    """Return what an exception from this instruction meets first: `with`, `other` or nothing."""
-    for entry in dis.Bytecode(code).exception_entries:  # type: ignore[attr-defined]
-        if entry.start <= lasti < entry.end:
-            second = code.co_code[entry.target + 2 : entry.target + 3]
-            return "with" if second == _WITH_EXCEPT_START else "other"
-    return None
+def has_handler(code: CodeType, lasti: int) -> bool:
+    """Tell whether a `try` or a `with` may surround this instruction."""
+    if not code.co_exceptiontable:
+        return False
+    entries = dis.Bytecode(code).exception_entries  # type: ignore[attr-defined]
+    return any(entry.start <= lasti < entry.end for entry in entries)
+
+
+def operations(code: CodeType) -> set[str]:
+    return {opname[operation] for operation in set(code.co_code[::2])}
+
+
+def writes_anything(code: CodeType) -> bool:
+    """Tell whether the code itself assigns or deletes more than its own variables."""
+    return any(
+        name.startswith(("STORE_", "DELETE_")) and "FAST" not in name for name in operations(code)
+    )
 
 
 def twins_before(code: CodeType, lasti: int) -> int:

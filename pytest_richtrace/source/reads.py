@@ -9,6 +9,7 @@ from typing import Any
 from pytest_richtrace.safe import MISSING, objects
 from pytest_richtrace.source.syntax import children
 
+_LONGEST = 20  # look-ups in one read
 COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
 
 
@@ -28,20 +29,22 @@ class Read:
             yield from self.operand.names()
 
 
-def as_read(node: ast.AST | None, code: CodeType) -> Read | None:
+def as_read(node: ast.AST | None, code: CodeType, depth: int = 0) -> Read | None:
     """Return the node as a read, if it is nothing but look-ups."""
     if type(node) is ast.Name:  # most are, and class patterns are slow
         spelt = mangled(node.id, code)
         return Read(node.id, "local" if is_local(spelt, code) else "name", spelt)
+    if depth > _LONGEST:
+        return None
     match node:
+        case ast.Attribute(value=value, attr=name) if base := as_read(value, code, depth + 1):
+            return Read(f"{base.text}.{name}", "attribute", mangled(name, code), base)
         case ast.Constant(value=value) if type(value) is not int or abs(value) < 1 << 64:
             return Read(repr(value), "constant", value)
         case ast.UnaryOp(op=ast.USub(), operand=ast.Constant(value=int(value))) if value < 1 << 64:
             return Read(repr(-value), "constant", -value)
-        case ast.Attribute(value=value, attr=name) if base := as_read(value, code):
-            return Read(f"{base.text}.{name}", "attribute", mangled(name, code), base)
-        case ast.Subscript(value=value, slice=index) if base := as_read(value, code):
-            key = as_read(index, code)
+        case ast.Subscript(value=value, slice=index) if base := as_read(value, code, depth + 1):
+            key = as_read(index, code, depth + 1)
             return key and Read(f"{base.text}[{key.text}]", "item", key, base)
     return None
 

@@ -1,17 +1,28 @@
 """Everything that is the same each time a given instruction is on a stack, computed once."""
 
+import re
 from types import CodeType, FrameType, TracebackType
 
+from pytest_richtrace.current import current
 from pytest_richtrace.model import limits
 from pytest_richtrace.model.records import Detail, Frame
 from pytest_richtrace.once import once
+from pytest_richtrace.pristine import real
 from pytest_richtrace.source import files
-from pytest_richtrace.source.excerpts import excerpt
-from pytest_richtrace.source.instructions import Instruction, first_handler, instruction_at
+from pytest_richtrace.source.effects import Effects
+from pytest_richtrace.source.excerpts import split_line, statement_excerpt, with_context, with_lines
+from pytest_richtrace.source.instructions import (
+    Instruction,
+    has_handler,
+    instruction_at,
+    operations,
+)
 from pytest_richtrace.source.labels import name_code
+from pytest_richtrace.source.project import File
+from pytest_richtrace.source.slices import Slice, slice_of
 from pytest_richtrace.source.statements import Statement
 from pytest_richtrace.source.syntax import find_place
-from pytest_richtrace.source.text import Source
+from pytest_richtrace.source.text import UNREADABLE, Source
 
 
 class Owner:
@@ -24,6 +35,8 @@ class Owner:
         names = name_code(code, None if borrowed else module.name)
         self.label, self.base_label = names.label, names.base_label
         self.kind, self.class_name = names.kind, names.class_name
+        self.project = current.settings.project
+        self._source: Source | str | None = None
         self.sites: dict[int, Site] = {}
 
     def site(self, lasti: int) -> "Site":
@@ -33,17 +46,23 @@ class Owner:
         return site
 
     @once
-    def shared_names(self) -> tuple[str, ...]:
-        """The variables that other functions can rebind."""
-        return self.code.co_cellvars + self.code.co_freevars
-
-    @once
-    def file(self) -> files.File:
+    def file(self) -> File:
         return files.locate(self.code, self.module)
 
-    @once
+    @property
     def source(self) -> Source | str:
-        return files.source_of(self.code, self.module, self.file)
+        source = self._source
+        if source is None or (isinstance(source, str) and source.startswith(UNREADABLE)):
+            source = self._source = files.source_of(self.code, self.module, self.file)
+        return source
+
+    @once
+    def is_test_code(self) -> bool:
+        """pytest rewrites test modules and conftests; their helpers sit in the same folders."""
+        path = self.code.co_filename.removeprefix(self.project.root).replace(real.sep, "/")
+        return self.module.rewriter is not None or bool(
+            re.search(r"(^|/)(tests?|testing)/[^/]*$", path)
+        )
 
 
 class Site:
@@ -55,7 +74,8 @@ class Site:
         self.opname, self.event = instruction.name, instruction.event
         self.lineno, self.span = instruction.lineno, instruction.span
         self.code_id, self.code_name = id(code), code.co_name
-        self.has_handlers = bool(code.co_exceptiontable)
+        self._slices: dict[tuple[int, bool], Slice] = {}
+        self._excerpts: dict[tuple[tuple[int, ...], bool], Detail] = {}
 
     @once
     def origin(self) -> str:
@@ -83,35 +103,78 @@ class Site:
             package=file.package,
         )
 
-    @once
+    @property
     def source(self) -> Source | str:
-        source, span = self.owner.source, self.span
-        if self.lineno is None:
+        source, last = self.owner.source, self.span.end_line if self.span else self.lineno
+        if last is None:
             return "line unknown"
-        if isinstance(source, Source) and (span.end_line if span else self.lineno) > len(
-            source.lines
-        ):
-            return files.SOURCE_CHANGED
-        return source
+        return (
+            files.SOURCE_CHANGED
+            if isinstance(source, Source) and last > len(source.lines)
+            else source
+        )
 
     @once
     def statement(self) -> Statement | None:
-        span, code = self.span, self.owner.code
-        if span is None or isinstance(self.source, str):
+        source, span, code = self.source, self.span, self.owner.code
+        if span is None or isinstance(source, str) or not self.owner.file.is_python:
             return None
-        place = find_place(self.source, code, span)
+        place = find_place(source, code, span)
         return place and Statement(place, code, self.lasti, self.opname, self.event)
 
-    @once
-    def brief(self) -> Detail:
-        # The span of an `assert` is the whole statement, so there is no need to parse.
-        whole = self.is_explained_assert
-        statement = None if whole else self.statement
-        return excerpt(self.source, self.lineno or 1, self.span, statement, carets=not whole)
+    def slice(self, room: int, *, in_test: bool) -> Slice:
+        source, key = self.source, (room, in_test)
+        if isinstance(source, str) or self.statement is None:
+            return Slice()
+        if key not in self._slices:
+            self._slices[key] = slice_of(self.statement, source.lines, room, in_test=in_test)
+        return self._slices[key]
+
+    def excerpt(self, led_here: tuple[int, ...], *, context: bool, message: str) -> Detail:
+        """Return the statement and the lines that led to it; with `context`, its surroundings too."""
+        source, key = self.source, (led_here, context)
+        if isinstance(source, str):
+            return Detail(source_problem=source)
+        if key in self._excerpts:
+            return self._excerpts[key]
+        clues = re.findall(r"'(\w+)'", message[:500])
+        span = self.span if self.owner.file.is_python else None
+        detail = statement_excerpt(source.lines, self.lineno or 1, span, self.statement, clues)
+        detail = with_lines(detail, source.lines, led_here, led_here=True)
+        if context and self.statement:
+            detail = with_context(detail, source.lines, self.statement)
+        if not detail.more_lines:  # else the message chose some of its lines
+            self._excerpts[key] = detail
+        return detail
 
     @once
-    def in_context(self) -> Detail:
-        return excerpt(self.source, self.lineno or 1, self.span, self.statement, context=True)
+    def quoted(self) -> Detail | None:
+        """The frame's line alone, which takes no parsing."""
+        if isinstance(self.source, str) or not self.lineno:
+            return None
+        line = split_line(self.lineno, self.source.lines[self.lineno - 1])
+        return Detail(source=(line,), quoted=True)
+
+    @once
+    def on_leaving(self) -> Effects | None:
+        """What runs here as an exception passes through; None if nothing does."""
+        code = self.owner.code
+        may_loop = self.origin == "project" and "FOR_ITER" in operations(code)
+        if not (may_loop or has_handler(code, self.lasti)):
+            return None
+        return (
+            self.statement.effects_on_leaving(caught=False)
+            if self.statement
+            else Effects(writes=True)
+        )
+
+    @once
+    def on_catching(self) -> Effects:
+        return (
+            self.statement.effects_on_leaving(caught=True)
+            if self.statement
+            else Effects(writes=True)
+        )
 
     def exact_event(self, *, reraised: bool) -> str | None:
         if self.event != "raise":
@@ -124,22 +187,6 @@ class Site:
         if self.is_explained_assert or self._starts_with("raise"):
             return self.is_explained_assert
         return bool(self.statement and self.statement.is_assert)
-
-    @once
-    def cleans_up(self) -> bool:
-        """Tell whether a `with`, `except` or `finally` here runs as an exception leaves."""
-        if not self.has_handlers:
-            return False
-        code = self.owner.code
-        if self.origin != "project":
-            # Of a library's frames, a decorator's wrapper is the one that undoes a test's settings.
-            wraps = self.origin == "library" and "<locals>" in code.co_qualname
-            patches = self.owner.module.name == "unittest.mock"
-            return patches or (wraps and first_handler(code, self.lasti) == "with")
-        handler = first_handler(code, self.lasti)  # mostly saves parsing
-        if handler != "other":
-            return handler == "with"
-        return bool(self.statement and self.statement.cleans_up)
 
     @once
     def is_explained_assert(self) -> bool:
@@ -171,7 +218,7 @@ def owner_of(frame: FrameType) -> Owner:
     """Return what is known of the frame's code. The code used least lately is forgotten first."""
     key = id(frame.f_code)
     owner = _owners.pop(key, None)
-    if owner is None:
+    if owner is None or owner.project is not current.settings.project:
         owner = Owner(frame.f_code, files.Module(frame.f_globals))
         if len(_owners) >= limits.CACHED_CODE and (
             old := _owners.pop(next(iter(_owners.copy())), None)

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from pytest_richtrace.model.records import Span
 from pytest_richtrace.once import once
 from pytest_richtrace.pristine import real
+from pytest_richtrace.source.effects import MUTATORS, Effects, effects_of
 from pytest_richtrace.source.instructions import twins_before
 from pytest_richtrace.source.reads import (
     COMPREHENSIONS,
@@ -17,16 +18,21 @@ from pytest_richtrace.source.reads import (
     mangled,
     reads_in,
 )
-from pytest_richtrace.source.syntax import DEFINITIONS, FUNCTIONS, Place, children
-
-_WITH = (ast.With, ast.AsyncWith)
-_TRY = (ast.Try, ast.TryStar)
-_FOR = (ast.For, ast.AsyncFor)
-_BODIES = (ast.stmt, ast.ExceptHandler, ast.match_case)
-_MUTATORS = frozenset(
-    "add append clear discard extend insert pop popitem popleft remove reverse setdefault sort "
-    "update".split()
+from pytest_richtrace.source.syntax import (
+    DEFINITIONS,
+    FOR,
+    FUNCTIONS,
+    LOOPS,
+    TRY,
+    WITH,
+    Place,
+    children,
+    head_end,
+    head_of,
+    nodes_in,
+    parameters_of,
 )
+
 # From 3.12 these run in their parent's frame, which gets its old variables back on the way out.
 _INLINED = COMPREHENSIONS[:3] if real.version >= (3, 12) else ()
 
@@ -37,23 +43,24 @@ class Block(NamedTuple):
     span: Span
     read: Read | None
     node: ast.With | ast.AsyncWith
+    item: ast.expr
 
 
 class Statement:
     def __init__(
         self, place: Place, code: CodeType, lasti: int, opname: str, event: str | None
     ) -> None:
-        self._path, self._offset = place.path, place.offset
-        self._code, self._opname, self._event = code, opname, event
-        path = self._path
+        self.path, self.offset = place.path, place.offset
+        self.code, self._opname, self._event = code, opname, event
+        path = self.path
         found = path[-1]
         self.node: Any = next(
             node for node in reversed(path) if isinstance(node, (ast.stmt, ast.ExceptHandler))
         )
         # Before 3.12.8 these spans cover the whole block.
-        if path[-1] is self.node and isinstance(self.node, _FOR):
+        if path[-1] is self.node and isinstance(self.node, FOR):
             path.append(self.node.iter)
-        elif path[-1] is self.node and isinstance(self.node, _WITH):
+        elif path[-1] is self.node and isinstance(self.node, WITH):
             items = self.node.items
             if event == "with" or len(items) == 1:
                 path.append(items[twins_before(code, lasti) % len(items)].context_expr)
@@ -62,7 +69,7 @@ class Statement:
         self.function: ast.FunctionDef | None = path[0] if own else None
 
     def span_of(self, node: Any) -> Span:
-        offset = self._offset
+        offset = self.offset
         return Span(
             node.lineno + offset, node.col_offset, node.end_lineno + offset, node.end_col_offset
         )
@@ -77,56 +84,113 @@ class Statement:
         """The statement; of a compound one, its head or the decorator that failed."""
         node = self.node
         for decorator in getattr(node, "decorator_list", ()):
-            if decorator in self._path:
+            if decorator in self.path:
                 return self.span_of(decorator)
         whole = self.span_of(node)
         if not hasattr(node, "body") and type(node) is not ast.Match:
             return whole
-        if type(node) is ast.Match and self._path[-1] is not node:
-            return self.span_of(self._path[self._path.index(node) + 1])
-        ends = [
-            part.end_lineno + self._offset
-            for child in self._head()
-            for part in ast.walk(child)
-            if hasattr(part, "end_lineno")
-        ]
-        return Span(whole.line, whole.column, max([whole.line, *ends]), 0)
+        if type(node) is ast.Match and self.path[-1] is not node:
+            return self.span_of(self.path[self.path.index(node) + 1])
+        return Span(whole.line, whole.column, head_end(node) + self.offset, 0)
 
     @property
     def failed_whole(self) -> bool:
         """Tell whether carets would add nothing to the statement."""
-        failing = self._path[-1]
+        failing = self.path[-1]
         if self.is_assert or failing is self.node:
             return True
-        return type(self.node) is ast.Expr and failing is self.node.value
+        if self.leaves_block:
+            return len(self.node.items) == 1
+        if type(self.node) is ast.Raise:
+            return failing is self.node.exc
+        return (
+            isinstance(self.node, (ast.Expr, ast.Return, ast.Assign)) and failing is self.node.value
+        )
+
+    @property
+    def leaves_block(self) -> bool:
+        """Tell whether a `with` failed at its end, as `pytest.raises` does when nothing was raised."""
+        return self._event == "with-exit" and isinstance(self.node, WITH)
+
+    @property
+    def is_verdict(self) -> bool:
+        """Tell whether the code failed on purpose, so that the conditions around it are the cause."""
+        if type(self.node) is ast.Expr and self.callee:
+            return self.callee.operand in ("fail", "abort", "exit", "error") or is_unittest_check(
+                self.callee.text
+            )
+        return type(self.node) is ast.Raise or self.is_assert
+
+    @property
+    def raises_what_it_caught(self) -> bool:
+        """Tell whether this is the `raise error` of an `except ... as error`."""
+        name = getattr(getattr(self.node, "exc", None), "id", "")
+        return any(type(node) is ast.ExceptHandler and node.name == name for node in self.enclosing)
+
+    @once
+    def effects(self) -> Effects:
+        """What the failing expression may have done before it failed, besides its last step."""
+        failing = self.path[-1]
+        if self.leaves_block:
+            return effects_of([self.node], self.code)
+        if failing is self.node or self._event == "unpack" or self.is_assert:
+            parts = head_of(self.node)
+            stores = type(self.node) is ast.Assign and len(self.node.targets) == 1
+            parts = [self.node.value, *children(parts[0])] if stores else parts
+        else:
+            parts = self._inlined[:1] or [failing]
+        return effects_of(parts, self.code)
+
+    def effects_since(self, first: int) -> Effects:
+        """Return what the function may have done from a line of its tree up to the failure."""
+        earlier: list[Any] = []
+        for outer, inner in zip(self.enclosing, self.path[1:], strict=False):
+            parts = children(outer) if not isinstance(outer, DEFINITIONS) else outer.body
+            if not (isinstance(outer, LOOPS) and outer.lineno >= first):
+                parts = parts[: parts.index(inner)] if inner in parts else []
+                if type(outer) is ast.If and inner in outer.orelse:
+                    parts = [part for part in parts if part not in outer.body]
+            earlier += [part for part in parts if getattr(part, "end_lineno", first) >= first]
+        own = [self.node] if self.leaves_block else head_of(self.node)
+        return effects_of([*earlier, *own], self.code)
+
+    @once
+    def effects_so_far(self) -> Effects:
+        return self.effects_since(0)
+
+    def effects_on_leaving(self, *, caught: bool) -> Effects:
+        """Return what runs here as an exception leaves, or as it is `caught`."""
+        steps: list[Any] = [
+            step for node in self._tries() for step in self._cleanup(node, caught=caught)
+        ]
+        # A generator that only the loop holds is closed, which runs its `finally`.
+        steps += [node.iter for node in self.enclosing if isinstance(node, FOR)]
+        effects = effects_of(steps, self.code, consumes=False)
+        return effects._replace(managers=tuple(block.item for block in self.blocks))
+
+    @once
+    def rebinds_cells(self) -> bool:
+        return self.function is None or ast.Nonlocal in map(type, nodes_in([self.function]))
 
     def start_from(self, line: int) -> int:
         """Return the first line from this one on where a statement, not a docstring, starts."""
         starts = [
-            child.lineno + self._offset
-            for node in self._enclosing
+            child.lineno + self.offset
+            for node in self.enclosing
             for child in children(node)
             if isinstance(child, (ast.stmt, ast.ExceptHandler))
             and not (type(child) is ast.Expr and type(child.value) is ast.Constant)
         ]
         return min((start for start in starts if start >= line), default=self.extent.line)
 
-    def _head(self) -> list[ast.AST]:
-        decorators = getattr(self.node, "decorator_list", ())
-        return [
-            child
-            for child in children(self.node)
-            if not isinstance(child, _BODIES) and child not in decorators
-        ]
-
     @once
     def reads(self) -> tuple[Read, ...]:
         """What the failing expression read, without the look-up that failed."""
-        failing, code = self._path[-1], self._code
+        failing, code = self.path[-1], self.code
         found: list[Read | None] = []
         parts: Iterable[ast.AST] = [failing]
         if failing is self.node or self._event == "unpack" or self.is_assert:
-            parts = self._head()
+            parts = head_of(self.node)
             if type(self.node) is ast.AugAssign:
                 found, parts = [as_read(self.node.target, code)], [self.node.value]
             elif type(self.node) is ast.Raise:  # the report shows the exceptions themselves
@@ -136,6 +200,8 @@ class Statement:
         # The variables of an inlined comprehension are gone, but not what it went through.
         parts = [*parts, *(node.generators[0].iter for node in self._inlined[:1])]
         found += [read for part in parts for read in reads_in(part, code)]
+        if any(getattr(node, "id", "") == "super" for node in nodes_in(parts)) and code.co_argcount:
+            found.append(Read(code.co_varnames[0], "local", code.co_varnames[0]))
         # In `stack[-1] / stack.pop()`, what was read is no longer there.
         changed = tuple(
             read.base.text
@@ -143,12 +209,34 @@ class Statement:
             if read
             and read.base
             and read.kind == "attribute"
-            and read.operand in _MUTATORS
+            and read.operand in MUTATORS
             and not (self.callee and read.text == self.callee.text)
         )
         kept = {read.text: read for read in found if read and not _is_within(read, changed)}
         return tuple(
-            read for text, read in kept.items() if not (read.is_literal or _is_unittest_check(text))
+            read for text, read in kept.items() if not (read.is_literal or is_unittest_check(text))
+        )
+
+    @once
+    def unexplained_reads(self) -> tuple[Read, ...]:
+        """What an `assert` reads inside comprehensions, of which pytest explains nothing."""
+        inner = [node for node in nodes_in([self.node.test]) if isinstance(node, COMPREHENSIONS)]
+        return tuple(read for node in inner[:1] for read in reads_in(node, self.code))
+
+    @once
+    def body_reads(self) -> tuple[Read, ...]:
+        """What the last statement in a `with` block reads."""
+        return tuple(
+            read for part in head_of(self.node.body[-1]) for read in reads_in(part, self.code)
+        )
+
+    @once
+    def arguments(self) -> tuple[Read, ...]:
+        """The parameters that still hold what was passed."""
+        names = parameters_of(self.function) if self.function else []
+        rebound = self.rebound_since(0) if names else ()
+        return tuple(
+            Read(name, "local", name) for name in names if name not in ("self", "cls", *rebound)
         )
 
     @once
@@ -162,45 +250,69 @@ class Statement:
     def shadowed(self) -> frozenset[str]:
         """Names for which the frame no longer holds what the expression saw."""
         names = {name for node in self._inlined for name in comprehension_variables(node)}
-        if names and not self.function and self._code.co_name[0] != "<":
-            names.update(self._code.co_names)  # a comprehension cannot see its class's names
-        failing = self._path[-1]
-        parts = self._head() if failing is self.node else [failing]
-        inner = (node for part in parts for node in ast.walk(part))
+        if names and not self.function and self.code.co_name[0] != "<":
+            names.update(self.code.co_names)  # a comprehension cannot see its class's names
+        failing = self.path[-1]
+        parts = head_of(self.node) if failing is self.node else [failing]
+        inner = (node for part in parts for node in nodes_in([part]))
         names.update(node.target.id for node in inner if type(node) is ast.NamedExpr)
-        later = [part for node in self._tries() for part in self._cleanup(node)]
+        later = [part for node in self._tries() for part in self._cleanup(node, caught=True)]
         after_body = self._event in ("with-exit", "unpack") or self._opname == "FOR_ITER"
-        if after_body and isinstance(self.node, _WITH + _FOR):
+        if after_body and isinstance(self.node, WITH + FOR):
             later.append(self.node)
         return self._spelt(names) | self.bound_in(later) if names or later else frozenset()
 
     @property
     def _inlined(self) -> list[Any]:
-        return [node for node in self._path if isinstance(node, _INLINED)]
+        return [node for node in self.path if isinstance(node, _INLINED)]
 
     @once
     def shadowed_once_caught(self) -> frozenset[str]:
         """The same, for a frame that caught the exception and ran on."""
-        enclosing, catchers = self._enclosing, self.catchers
+        enclosing, catchers = self.enclosing, self.catchers
         if not catchers:
             return self.shadowed
         around = enclosing[: enclosing.index(catchers[-1])]
-        loops = [node for node in around if isinstance(node, (*_FOR, ast.While))]
+        loops = [node for node in around if isinstance(node, LOOPS)]
         if self.function is None:  # the rest of the module or class was not parsed
-            return frozenset(self._code.co_names + self._code.co_varnames)
+            return frozenset(self.code.co_names + self.code.co_varnames)
         last = catchers[-1].body[-1].end_lineno
         later = [node for node in ast.walk(self.function) if getattr(node, "lineno", 0) > last]
         return self.shadowed | self.bound_in(loops) | self.bound_in(later, deep=False)
 
+    def rebound_since(self, first: int) -> frozenset[str]:
+        """Return what statements assign from a line of the tree up to the failing one."""
+        last = self.node.end_lineno if self.leaves_block else self.node.lineno - 1
+        if first > last:
+            return frozenset()
+        around = [
+            node.target
+            for node in self.enclosing
+            if isinstance(node, FOR) and node.lineno >= first > 0
+        ]
+        skipped = {
+            id(each)
+            for node in self.enclosing
+            if isinstance(node, FOR)
+            for each in nodes_in([node.target])
+        }
+        nodes = nodes_in(self.path[0].body if self.function else self.path[:1])
+        inside = [
+            node
+            for node in nodes
+            if first <= getattr(node, "lineno", -1) <= last and id(node) not in skipped
+        ]
+        return self.bound_in(inside, deep=False) | self.bound_in(around)
+
     def bound_in(self, roots: Iterable[ast.AST], *, deep: bool = True) -> frozenset[str]:
         """Return the names, attributes and subscripts that these nodes assign or delete."""
         names = set()
-        for node in (inner for root in roots for inner in (ast.walk(root) if deep else [root])):
+        for node in nodes_in(roots) if deep else roots:
             if type(node) is ast.Name:
                 if type(node.ctx) is not ast.Load:
                     names.add(node.id)
             elif isinstance(node, (ast.Attribute, ast.Subscript)):
-                if type(node.ctx) is not ast.Load and (read := as_read(node, self._code)):
+                if type(node.ctx) is not ast.Load and (read := as_read(node, self.code)):
                     names.add(read.text)
             elif type(node) is ast.alias:
                 names.add(node.asname or node.name.partition(".")[0])
@@ -209,84 +321,77 @@ class Statement:
         return self._spelt(name for name in names if type(name) is str)
 
     def _spelt(self, names: Iterable[str]) -> frozenset[str]:
-        return frozenset(mangled(name, self._code) for name in names)
+        return frozenset(mangled(name, self.code) for name in names)
 
     @once
-    def _enclosing(self) -> list[Any]:
+    def enclosing(self) -> list[Any]:
         """The statements of this frame's own code that contain the failing one."""
-        if self._code.co_name.startswith("<") and self._code.co_name != "<module>":
+        if self.code.co_name.startswith("<") and self.code.co_name != "<module>":
             return []
-        return self._path[: self._path.index(self.node)]
+        return self.path[: self.path.index(self.node)]
 
     @once
     def catchers(self) -> list[Any]:
         """The enclosing statements that can stop an exception."""
         return [
             node
-            for node, inner in zip(self._enclosing, self._path[1:], strict=False)
-            if isinstance(node, _WITH) or (isinstance(node, _TRY) and inner in node.body)
+            for node, inner in zip(self.enclosing, self.path[1:], strict=False)
+            if isinstance(node, WITH) or (isinstance(node, TRY) and inner in node.body)
         ]
 
     def _tries(self) -> list[ast.Try]:
-        return [node for node in self._enclosing if isinstance(node, _TRY)]  # type: ignore[misc]
+        return [node for node in self.enclosing if isinstance(node, TRY)]  # type: ignore[misc]
 
-    def _cleanup(self, node: ast.Try) -> list[ast.stmt]:
+    def _cleanup(self, node: ast.Try, *, caught: bool) -> list[ast.stmt]:
         """Return what a `try` may run once the exception has left the failing statement."""
-        inner = self._path[self._path.index(node) + 1]
+        inner = self.path[self.path.index(node) + 1]
         handlers = node.handlers if inner in node.body else []
+        if not caught:  # then a handler that ran must have raised it again
+            handlers = [each for each in handlers if any(map(_raises_again, nodes_in(each.body)))]
         final = [] if inner in node.finalbody else node.finalbody
         handling = [step for handler in handlers for step in handler.body]
-        return [step for step in handling + final if not isinstance(step, (ast.Raise, ast.Pass))]
-
-    @once
-    def cleans_up(self) -> bool:
-        """Tell whether code that can change an object runs as an exception leaves."""
-        return bool(self.blocks) or any(
-            isinstance(node, (ast.Call, ast.AugAssign))
-            or (
-                type(getattr(node, "ctx", None)) in (ast.Store, ast.Del)
-                and getattr(node, "id", None) not in self._code.co_varnames
-            )
-            for attempt in self._tries()
-            for step in self._cleanup(attempt)
-            for node in ast.walk(step)
-        )
+        return handling + final
 
     @once
     def blocks(self) -> list[Block]:
         """The `with` items that have been entered and not left, outermost first."""
         inside = [
             self._block(node, item)
-            for node in self._enclosing
-            if isinstance(node, _WITH)
+            for node in self.enclosing
+            if isinstance(node, WITH)
             for item in node.items
         ]
-        if isinstance(self.node, _WITH):
+        if isinstance(self.node, WITH):
             items = self.node.items
-            at = next((n for n, item in enumerate(items) if item.context_expr in self._path), 0)
+            at = next((n for n, item in enumerate(items) if item.context_expr in self.path), 0)
             inside += [self._block(self.node, item) for item in items[:at]]
         return inside
 
     def _block(self, node: ast.With | ast.AsyncWith, item: ast.withitem) -> Block:
-        return Block(self.span_of(item.context_expr), as_read(item.context_expr, self._code), node)
+        return Block(
+            self.span_of(item.context_expr),
+            as_read(item.context_expr, self.code),
+            node,
+            item.context_expr,
+        )
 
     @once
     def callee(self) -> Read | None:
         """What was called, if the failure is certain to have come out of that call."""
-        call = self._path[-1]
+        call = self.path[-1]
         if type(call) is not ast.Call or isinstance(self.node, DEFINITIONS):
             return None
         # Unpacking `*arguments` can fail in the same instruction, before the callee starts.
         if self._event != "call" or self._opname.endswith("_EX"):
             return None
-        return None if self.narrowed_span else as_read(call.func, self._code)
+        return None if self.narrowed_span else as_read(call.func, self.code)
 
     @property
     def acquiring(self) -> Read | None:
         """What the frame is entering with `with` or a plain `.acquire()`."""
-        match self._path[-1]:
+        match self.path[-1]:
             case node if self._event == "with":
-                return as_read(node, self._code)
+                return as_read(node, self.code)
             case ast.Call(func=ast.Attribute(attr="acquire"), args=[], keywords=[]) if self.callee:
                 return self.callee.base
         return None
@@ -294,13 +399,17 @@ class Statement:
     @property
     def container(self) -> Read | None:
         """What was subscripted, or asked to `pop` a key."""
-        failing = self._path[-1]
+        failing = self.path[-1]
         if type(failing) is ast.Subscript:
-            return as_read(failing.value, self._code)
+            return as_read(failing.value, self.code)
         return self.callee.base if self.callee and self.callee.operand == "pop" else None
 
 
-def _is_unittest_check(text: str) -> bool:
+def _raises_again(node: ast.AST) -> bool:
+    return type(node) is ast.Raise and (node.exc is None or type(node.exc) is ast.Name)
+
+
+def is_unittest_check(text: str) -> bool:
     return text == "self.fail" or (text.startswith("self.assert") and not text[11:12].islower())
 
 

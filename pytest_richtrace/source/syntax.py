@@ -15,12 +15,16 @@ from pytest_richtrace.source.text import Source, parse
 
 FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 DEFINITIONS = (*FUNCTIONS, ast.ClassDef)
+WITH = (ast.With, ast.AsyncWith)
+TRY = (ast.Try, ast.TryStar)
+FOR = (ast.For, ast.AsyncFor)
+LOOPS = (*FOR, ast.While)
 _CONTINUATIONS = ("#", ")", "]", "}", "else", "elif ", "except", "finally")
 _ATTEMPTS = 6
 _PARTS = {
     *(*ast.expr.__subclasses__(), *ast.stmt.__subclasses__(), *ast.pattern.__subclasses__()),
     *(ast.keyword, ast.withitem, ast.comprehension, ast.ExceptHandler),
-    *(ast.arguments, ast.arg, ast.match_case),
+    *(ast.arguments, ast.arg, ast.match_case, ast.alias),
 }
 
 
@@ -126,3 +130,36 @@ def _containing(nodes: Iterable[Any], start: tuple[int, int], end: tuple[int, in
             ) <= start:
                 return node
     return None
+
+
+def head_of(node: ast.AST) -> list[Any]:
+    """Return the parts of a statement, without the statements inside it and its decorators."""
+    decorators = getattr(node, "decorator_list", ())
+    return [
+        child
+        for child in children(node)
+        if not isinstance(child, (ast.stmt, ast.ExceptHandler, ast.match_case))
+        and child not in decorators
+    ]
+
+
+def head_end(node: Any) -> int:
+    """Return the last line of a simple statement, or of a compound one's head."""
+    if not hasattr(node, "body") and type(node) is not ast.Match:
+        return int(node.end_lineno)
+    parts = [node.pattern] if type(node) is ast.match_case else [node]
+    ends = [getattr(part, "end_lineno", 0) for part in nodes_in(head_of(node))]
+    return int(max([parts[0].lineno, *ends]))
+
+
+def nodes_in(roots: Iterable[Any]) -> list[Any]:
+    """Return the nodes and all that they contain."""
+    found = list(roots)
+    for node in found:
+        if type(node) is not ast.Name and type(node) is not ast.Constant:
+            found += children(node)
+    return found
+
+
+def parameters_of(function: Any) -> list[str]:
+    return [part.arg for part in children(function.args) if type(part) is ast.arg]

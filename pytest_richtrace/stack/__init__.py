@@ -1,6 +1,7 @@
 """Walk tracebacks, stacks, threads and tasks."""
 
 from pytest_richtrace.stack import marks, running
+from pytest_richtrace.stack.aftermath import Aftermath
 from pytest_richtrace.stack.entries import (
     Entry,
     Point,
@@ -19,6 +20,7 @@ from pytest_richtrace.stack.selection import HIDE, select
 
 __all__ = [
     "HIDE",
+    "Aftermath",
     "Entry",
     "Locks",
     "Point",

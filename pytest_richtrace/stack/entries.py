@@ -1,12 +1,15 @@
 """Walk a traceback or a stack. Lists of entries run innermost first."""
 
+import sys
 from collections.abc import Iterable, Sequence
+from itertools import pairwise
 from types import FrameType, TracebackType
 from typing import NamedTuple
 
 from pytest_richtrace.fallback import is_runner
 from pytest_richtrace.model import limits
 from pytest_richtrace.model.records import Gap
+from pytest_richtrace.safe import objects
 from pytest_richtrace.source import Site, site_of, site_of_link
 from pytest_richtrace.stack import marks
 from pytest_richtrace.stack.folding import fold_recursion
@@ -42,13 +45,36 @@ def entry_of(error: BaseException, link: TracebackType) -> Entry:
     return Entry(site_of_link(link), link.tb_frame, marks.on_entry(error, link))
 
 
-def traceback_entries(error: BaseException, links: Sequence[TracebackType]) -> list[Entry | Gap]:
+def traceback_entries(
+    error: BaseException, links: Sequence[TracebackType] | None = None
+) -> list[Entry | Gap]:
     """Return the entries of a traceback. A very deep one is folded first, which is much quicker."""
-    steps: Sequence[TracebackType | Gap] = links[::-1]
-    if len(links) > limits.FRAMES:
-        places = [(id(link.tb_frame.f_code), link.tb_lasti) for link in links[::-1]]
-        steps = fold_recursion(links[::-1], places)
+    inner_first = _of_this_test(
+        links_from(objects.traceback_of(error)) if links is None else links
+    )[::-1]
+    steps: Sequence[TracebackType | Gap] = inner_first
+    if len(steps) > limits.FRAMES:
+        steps = fold_recursion(
+            inner_first, [(id(link.tb_frame.f_code), link.tb_lasti) for link in inner_first]
+        )
     return [step if isinstance(step, Gap) else entry_of(error, step) for step in steps]
+
+
+def _of_this_test(links: Sequence[TracebackType]) -> Sequence[TracebackType]:
+    """An exception that is raised again keeps its old traceback, even one from an earlier test."""
+    for index, (outer, inner) in enumerate(pairwise(links), 1):
+        if inner.tb_frame.f_back is not outer.tb_frame and site_of_link(outer).origin != "runner":
+            earlier = _test_run(inner.tb_frame)
+            if earlier is not None and _test_run(sys._getframe()) not in (None, earlier):
+                return links[:index]
+    return links
+
+
+def _test_run(frame: FrameType | None) -> FrameType | None:
+    """Return the frame in which pytest ran the test that this frame belongs to."""
+    while frame and frame.f_code.co_name != "runtestprotocol":
+        frame = frame.f_back
+    return frame
 
 
 def stack_entries(points: Iterable[Point]) -> list[Entry]:

@@ -28,7 +28,8 @@ def locks_of(ident: int, entries: list[Entry]) -> Locks:
         statement, frame = entry.site.statement, entry.frame
         if frame.f_code.co_qualname == "Condition.wait":
             released.add(id(objects.attribute(objects.locals_of(frame).get("self"), "_lock")))
-        for _, read, node in reversed(statement.blocks) if statement else ():
+        for block in reversed(statement.blocks) if statement else ():
+            read, node = block.read, block.node
             assert statement
             if read and statement.bound_in(node.body).isdisjoint([read.text, *read.names()]):
                 lock = _lock(Scope(frame).look_up(read))

@@ -1,6 +1,7 @@
 """Notice a parameter whose value plainly contradicts its annotation, without evaluating either."""
 
 import ast
+import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -102,6 +103,9 @@ def contradicts(value: object, declared: Declaration, scope: Scope, owner: type 
         _SCALARS.issuperset(map(id, classes))
         and not declared.has_odd_default
         and objects.package_of(actual) not in ("unittest", "mock", "_pytest")  # ANY, a sentinel
+        and not any(
+            re.search("Lazy|Proxy|Promise", objects.name_of(base)) for base in objects.mro(actual)
+        )
         and objects.definer(actual, "__class__") is object
         and not any(objects.definer(actual, hook) for hook in _STAND_IN_HOOKS)
     )

@@ -1,6 +1,7 @@
 """Describe a value in one bounded line, from what it has stored."""
 
 import gc
+import re
 from collections import OrderedDict
 from collections.abc import Callable, Iterable, Iterator
 from itertools import islice, repeat
@@ -11,9 +12,17 @@ from pytest_richtrace.masking import ITEM, NO, SURE, Secrets, is_environment_cop
 from pytest_richtrace.model import limits
 from pytest_richtrace.printable import counted, one_line
 from pytest_richtrace.safe import MISSING, Guard, Refusal, name_of, objects, package_of, plain_text
-from pytest_richtrace.values.shapes import Shape, shape_of
+from pytest_richtrace.values.reprs import may_be_called, repr_facts
+from pytest_richtrace.values.shapes import (
+    Shape,
+    is_enum,
+    is_from_a_library,
+    shape_beneath,
+    shape_of,
+)
 
 _BRACKETS = {id(list): "[]", id(tuple): "()", id(set): "{}", id(dict): "{}"}
+_DATA_MARKS = frozenset({"_state", "_sa_instance_state"})  # on Django's and SQLAlchemy's rows
 _shape_of_native = objects.per_class(shape_of)  # any other class can be patched
 
 
@@ -36,7 +45,7 @@ class Describer:
         self._call_reprs = call_reprs
         try:
             text = self._any(value, self.levels[name])
-        except (RuntimeError, AttributeError, TypeError):
+        except (RuntimeError, AttributeError, TypeError, ValueError):
             # Another thread changed it meanwhile, or it only poses as something we know.
             self._open.clear()
             text = _type_only(value)
@@ -47,6 +56,23 @@ class Describer:
         """Return an exception as `ValueError(1, 'x')`, whatever its own repr."""
         self._room, self._call_reprs = limits.VALUE_EXPANDED, False
         return self._exception(error, Shape("exception"), NO)
+
+    def is_immutable(self, value: Any) -> bool:
+        if type(value) is tuple or type(value) is frozenset:
+            return len(value) < limits.SEARCH_ITEMS and objects.all_scalars(value)
+        return id(type(value)) in objects.SCALARS or self.shape(value).kind in ("standard", "enum")
+
+    def holds_settings(self, value: object) -> bool:
+        """Tell whether this is the likes of a session or an application, not data."""
+        shape, state = self.shape(value), objects.stored(value)
+        if (
+            shape.kind != "fields"
+            or shape.fields is not None
+            or not _DATA_MARKS.isdisjoint(map(objects.as_text, state))
+        ):
+            return False
+        is_library = is_from_a_library(type(value)) and not _name(value).endswith("Namespace")
+        return sum(objects.as_text(name)[:1] != "_" for name in state) > (5 if is_library else 20)
 
     def shape(self, value: object) -> Shape:
         cls = type(value)
@@ -96,6 +122,7 @@ class Describer:
         room = max(self._room, limits.VALUE_PAST_BUDGET)
         if len(text) <= room:
             return one_line(text)
+        self._secrets.find_in(text[: limits.MESSAGE])  # before the cut hides its surroundings
         return f"{one_line(text[:room])}... ({len(text):,} characters, cut)"
 
     def _number(self, value: int, shape: Shape, secrecy: int) -> str:
@@ -124,10 +151,11 @@ class Describer:
             return repr(value)
         zone = objects.namespace(shape.base).get("tzinfo")
         if zone and not objects.is_native(type(zone.__get__(value))):  # its repr would be called
-            return self._hand_written(value, shape, secrecy)
-        text = self._guard.call(objects.namespace(shape.base)["__repr__"], value)
-        if type(text) is not str:
-            return _type_only(value)
+            if self._call_reprs and self._guard.may_run_code:
+                return self._repr(value)
+            naive = objects.namespace(shape.base)["replace"](value, tzinfo=None)
+            return f"{shape.base.__repr__(naive)[:-1]}, tzinfo=<{_name(zone.__get__(value))}>)"
+        text: str = objects.namespace(shape.base)["__repr__"](value)
         return (
             self._secrets.add(text)
             if secrecy == SURE and "Path" not in text
@@ -135,17 +163,46 @@ class Describer:
         )
 
     def _hand_written(self, value: object, shape: Shape, secrecy: int) -> str:
-        if secrecy == SURE or not (self._call_reprs and self._guard.may_run_code):
+        if secrecy == SURE:
             return _type_only(value)
+        if is_enum(type(value)) and not self._call_reprs:
+            return f"{_name(value)}.{objects.as_text(objects.stored(value).get('_name_'))}"
+        facts, state = repr_facts(type(value)), objects.stored(value)
+        fields = tuple(name for name in facts.attributes if name in state)
+        # A repr that shows a secret gives it no name, which its fields do.
+        names_secret = not facts.hides and any(self.levels[name] for name in fields)
+        if self._guard.may_run_code and (
+            self._call_reprs or (not names_secret and may_be_called(value))
+        ):
+            text = self._repr(value)
+            self._room -= len(text)
+            return text
+        if facts.hides:
+            return _type_only(value)
+        beneath = shape_beneath(type(value))
+        if beneath and beneath.kind in _LEAVES:
+            return f"{_name(value)}({_LEAVES[beneath.kind](self, value, beneath, secrecy)})"
+        if (
+            beneath
+            and not (fields and beneath.kind in ("exception", "fields"))
+            and ("keys" not in facts.attributes)
+        ):
+            return _HOLDERS[beneath.kind](self, value, beneath, secrecy)
+        if is_from_a_library(type(value)):  # whose helpers name much that its repr leaves out
+            fields = tuple(name for name in fields if self.is_immutable(state[name])) or fields
+        pairs = [(re.sub(r"^_[^\W_]+__", "__", name), state[name]) for name in fields]
+        pairs.sort(
+            key=lambda pair: self.shape(pair[1]).kind in ("fields", "hand-written", "opaque")
+        )
+        return self._pairs(value, pairs, secrecy)
+
+    def _repr(self, value: object) -> str:
         if id(value) not in self._reprs:
             text = self._guard.call(repr, value)
             if type(text) is Refusal:
                 text = f"<{name_of(type(value))}: repr() {text.reason}>"
             self._reprs[id(value)] = value, str.__str__(text)
-        text = self._reprs[id(value)][1]
-        if self._secrets.enabled:
-            self._secrets.find_in(text[: limits.MESSAGE])  # before the cut hides its surroundings
-        return self._fitted(text)
+        return self._fitted(self._reprs[id(value)][1])
 
     def _opaque(self, value: object, shape: Shape, secrecy: int) -> str:
         return _type_only(value)
@@ -235,7 +292,9 @@ class Describer:
             name = key if type(key) is str else objects.key_name(key)
             level = self._secrets.level(name, secrecy) if secrecy else self.levels[name]
             self._room -= 2
-            return f"{self._any(key)}: {self._any(item, level)}"
+            return (
+                f"{self._any(key)}: {'...' if name == '__builtins__' else self._any(item, level)}"
+            )
 
         # An OrderedDict hashes its keys to follow its order.
         ordered = shape.base is OrderedDict and objects.has_plain_keys(value)
@@ -268,8 +327,13 @@ class Describer:
             for name, item in pairs
             if type(name) is str and not name.startswith("_") and item is not MISSING
         ]
+        if self.holds_settings(value) and is_from_a_library(type(value)):
+            return _type_only(value)
+        return self._pairs(value, public, secrecy)
+
+    def _pairs(self, value: object, public: list[tuple[str, Any]], secrecy: int) -> str:
         if not public:
-            return self._opaque(value, shape, secrecy)
+            return _type_only(value)
 
         def field(pair: tuple[str, object]) -> str:
             name, item = pair
@@ -286,13 +350,13 @@ _LEAVES: dict[str, _Method] = {
     "number": Describer._number,
     "text": Describer._text,
     "standard": Describer._standard,
-    "hand-written": Describer._hand_written,
     "opaque": Describer._opaque,
     "environ": Describer._environ,
     "named": Describer._named,
     "mock": Describer._mock,
 }
 _HOLDERS: dict[str, _Method] = {
+    "hand-written": Describer._hand_written,
     "enum": Describer._enum,
     "array": Describer._array,
     "sequence": Describer._sequence,

@@ -89,7 +89,14 @@ def _best_match(wanted: str, names: tuple[str, ...]) -> str | None:
     for name in names:
         if name.strip().casefold() == folded:
             return name
+    # A date, an id or `row_b` is not a misspelling of its neighbour.
+    names = tuple(name for name in names if _marks(name) == _marks(wanted))
     # Comparing is slow, so only names made of nearly the same letters get that far.
     letters = set(wanted)
     similar = sorted(names, key=lambda name: len(letters.symmetric_difference(name)))[:20]
     return next(iter(get_close_matches(wanted, similar, n=1, cutoff=0.74)), None)
+
+
+def _marks(name: str) -> list[str]:
+    """Return the numbers and single letters that tell similar names apart."""
+    return re.findall(r"\d+|(?<=[\W_])[^\W\d_](?![^\W\d_])", name)

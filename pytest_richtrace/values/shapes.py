@@ -1,11 +1,20 @@
 """Sort classes by how their instances can be described without running the user's code."""
 
 import collections
+import re
 import sys
-from types import FunctionType, ModuleType, SimpleNamespace
+from types import (
+    CodeType,
+    FunctionType,
+    GetSetDescriptorType,
+    MemberDescriptorType,
+    ModuleType,
+    SimpleNamespace,
+)
 from typing import Any, NamedTuple
 
 from pytest_richtrace.safe import class_attribute, module_of, name_of, objects, package_of
+from pytest_richtrace.source import classify
 
 _KNOWN_REPRS: list[tuple[str, type, list[type]]] = [
     ("number", int, [int]),
@@ -28,6 +37,9 @@ _KNOWN_REPRS: list[tuple[str, type, list[type]]] = [
 _BY_REPR_OWNER = {
     id(owner): (kind, base) for kind, base, owners in _KNOWN_REPRS for owner in owners
 }
+_SELF_DESCRIBING = objects.ids(
+    MemberDescriptorType, GetSetDescriptorType, CodeType, memoryview, re.Match
+)
 _STANDARD = frozenset("datetime decimal pathlib uuid fractions ipaddress zoneinfo re".split())
 _ARRAYS = {
     ("numpy", "ndarray"): ("shape", "dtype"),
@@ -83,10 +95,40 @@ def shape_of(cls: type) -> Shape:
         objects.is_native(owner) or package_of(cls) in _STANDARD
     ):
         return Shape("standard", owner)
+    if id(cls) in _SELF_DESCRIBING:
+        return Shape("standard", owner)
     if module_of(owner) in ("_thread", "_io", "builtins", "weakref"):
         return Shape("opaque")
     fields = _generated_fields(cls, owner)
     return Shape("hand-written") if fields is None else Shape("fields", fields=fields)
+
+
+def shape_beneath(cls: type) -> Shape | None:
+    """Return the shape that a class with a hand-written repr has from a built-in base."""
+    if is_enum(cls):
+        return Shape("enum")
+    for base in objects.mro(cls)[:-1]:
+        if id(base) in _BY_REPR_OWNER:
+            kind, inner = _BY_REPR_OWNER[id(base)]
+            return Shape(kind, base if kind == "standard" else inner)
+    is_model = any(
+        (package_of(base), name_of(base)) == ("django", "Model") for base in objects.mro(cls)
+    )
+    return (
+        Shape("fields")
+        if is_model and package_of(objects.definer(cls, "__repr__") or cls) == "django"
+        else None
+    )
+
+
+def is_enum(cls: type) -> bool:
+    return any((module_of(base), name_of(base)) == ("enum", "Enum") for base in objects.mro(cls))
+
+
+@objects.per_class
+def is_from_a_library(cls: type) -> bool:
+    file = objects.stored(sys.modules.get(module_of(cls))).get("__file__")
+    return type(file) is str and classify(file).origin != "project"
 
 
 def _generated_fields(cls: type, owner: type) -> tuple[str, ...] | None:

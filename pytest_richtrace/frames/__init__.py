@@ -1,0 +1,5 @@
+"""Turn the entries of a stack into frame records, with their source and values."""
+
+from pytest_richtrace.frames.stacks import FrameRecorder, Stack
+
+__all__ = ["FrameRecorder", "Stack"]
