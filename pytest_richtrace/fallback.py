@@ -6,6 +6,7 @@ from types import TracebackType
 from typing import Any
 
 RUNNER = frozenset({"_pytest", "pytest", "pluggy", "pytest_richtrace"})
+PLAIN = "so this report is plain"
 _FRAMES = 20
 
 
@@ -15,7 +16,7 @@ def describe_fault(fault: BaseException) -> str:
     place = f"{frame.f_code.co_name}:{lineno}"
     reason = f": {fault.strerror}" if type(fault) is OSError and fault.errno else ""
     name = f"{type(fault).__name__}{reason}"
-    return f"richtrace itself failed ({name} in {place}), so this report is plain"
+    return f"richtrace itself failed ({name} in {place}), {PLAIN}"
 
 
 def fallback_report(

@@ -6,9 +6,27 @@ from itertools import pairwise
 from pytest_richtrace.model import limits
 from pytest_richtrace.model.records import Error, Frame, Step, Thread, Trace, own_frames
 from pytest_richtrace.printable import counted
-from pytest_richtrace.render import ACCENT, BOLD, ERROR, FAINT, LAYOUTS, View, outline, place
+from pytest_richtrace.render import (
+    ACCENT,
+    BOLD,
+    ERROR,
+    FAINT,
+    LAYOUTS,
+    View,
+    call_lines,
+    outline,
+    place,
+)
 
 _CUT_NOTICE = 60  # bytes
+_HOW_WE_KNOW = {
+    "thread": "raised in thread {}",
+    "task": "raised in task {}, which nobody awaited",
+    "logged": "logged by {}",
+    "held": "held by {}",
+    "process": "raised in another process",
+    "printed": "printed on {}",
+}
 _RELATIONS = {"cause": "caused by:", "context": "while handling:"}
 
 
@@ -20,8 +38,7 @@ def format_trace(trace: Trace, view: View) -> str:
         lines = error_lines(trace.exception, root, view)
     elif trace.frames:
         lines = _stack_lines(trace.frames, root, view)
-    if trace.threads or trace.deadlocks or trace.fault:
-        lines += trailing_lines(trace, view)
+    lines += trailing_lines(trace, view)
     text = "\n".join(lines)
     if len(text) * 4 > limits.REPORT:
         text = "\n".join(_within_limit(lines))
@@ -30,15 +47,23 @@ def format_trace(trace: Trace, view: View) -> str:
 
 def trailing_lines(trace: Trace, view: View) -> list[str]:
     """Return what a report says after its own exception."""
-    lines = [view.paint(f"deadlock: {cycle}", ERROR) for cycle in trace.deadlocks]
-    if lines:
-        lines.insert(0, "")
+    lines = []
+    for related in trace.related:
+        times = f", {related.total:,} times" if related.total > 1 else ""
+        heading = _HOW_WE_KNOW.get(related.kind, "{}").format(related.source)
+        lines += [
+            "",
+            view.paint(f"{heading}{times}:", ACCENT),
+            *error_lines(related.exception, trace.root, view),
+        ]
+    if trace.more_related:
+        lines.append(view.paint(f"... {counted(trace.more_related, 'more exception')}...", FAINT))
+    lines += call_lines(trace, view)
+    if trace.deadlocks:
+        lines += ["", *(view.paint(f"deadlock: {cycle}", ERROR) for cycle in trace.deadlocks)]
     for thread in trace.threads:
         lines += ["", view.paint(_thread_title(thread), ACCENT)]
-        if thread.exception:
-            lines += error_lines(thread.exception, trace.root, view)
-        else:
-            lines += _stack_lines(thread.frames, trace.root, view)
+        lines += _stack_lines(thread.frames, trace.root, view)
     if trace.more_threads:
         lines.append(view.paint(f"... {trace.more_threads:,} more threads and tasks...", FAINT))
     if trace.fault:
@@ -123,14 +148,30 @@ def remark_lines(error: Error, view: View) -> list[str]:
     if difference := error.difference:
         if difference.path:
             remarks.append(f"differs at {difference.path}: {difference.left} != {difference.right}")
-        if difference.how and "<secret" in difference.left + difference.right:
+        # Beside a value in clear, it would give the masked one away.
+        masks = set(re.findall(r"secret \d+>", error.message))
+        are_masked = "<secret" in difference.left and "<secret" in difference.right
+        if (
+            are_masked
+            and difference.how
+            and (difference.path or len(masks) > 1 or difference.how.startswith("only"))
+        ):
             remarks.append(f"the masked values differ {difference.how}")
     if error.hint:
         remarks.append(f"Did you mean? {error.hint}")
     if error.suggestion and not (error.hint and f"'{error.hint.split()[-1]}'" in error.suggestion):
         remarks.append(error.suggestion.lstrip(". "))
     notes = [line for note in error.notes for line in note.split("\n")]
-    return notes + [view.paint(remark, ACCENT) for remark in remarks]
+    lines = notes + [view.paint(remark, ACCENT) for remark in remarks]
+    for said in error.said:
+        first, *rest = said.text.split("\n")
+        if rest and not first[:3].isdigit():
+            first, rest = "", [first, *rest]
+        lines += [
+            f"{view.paint(f'{said.name}:', ACCENT)} {first}".rstrip(),
+            *(f"  {line}" for line in rest),
+        ]
+    return lines
 
 
 def member_lines(group: Error, root: str, view: View) -> list[str]:
@@ -159,8 +200,6 @@ def _stack_lines(frames: tuple[Step, ...], root: str, view: View) -> list[str]:
 
 def _thread_title(thread: Thread) -> str:
     names = ", ".join(thread.names)
-    if thread.exception:
-        return f"raised in thread {names}:"
     facts = [f"holds {' and '.join(thread.holds)}"] if thread.holds else []
     facts += [f"waits for {thread.waits_for}"] if thread.waits_for else []
     locks = f" ({', '.join(facts)})" if facts else ""

@@ -95,6 +95,20 @@ def xfail_mark(item: Any) -> Any:
     return key and item.stash.get(key, None)
 
 
+def log_records(node: Any) -> list[object]:
+    """Return what was logged in the test's setup, and in the phase that has just ended."""
+    key = _get(sys.modules.get("_pytest.logging"), "caplog_records_key")
+    if not key or key not in node.stash:
+        return []
+    plugin = node.config.pluginmanager.get_plugin("logging-plugin")
+    # Unlike `caplog`'s, the report's records survive `caplog.clear()`.
+    return [*node.stash[key].get("setup", ()), *_get(plugin, "report_handler.records", ())]
+
+
+def captured_stderr(node: Any) -> list[str]:
+    return [text for _, name, text in _get(node, "_report_sections", ()) if name == "stderr"]
+
+
 def was_shown_in_pdb(report: Any) -> bool:
     return hasattr(report, "_pdbshown")
 

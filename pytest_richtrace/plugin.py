@@ -3,6 +3,7 @@
 PYTEST_DONT_REWRITE
 """
 
+from collections.abc import Generator
 from typing import Any
 
 import pytest
@@ -11,11 +12,22 @@ import pytest_richtrace
 from pytest_richtrace.pristine import PlainImports
 
 with PlainImports():
-    from pytest_richtrace.session import hooks, options
+    from pytest_richtrace.session import hooks, options, outside
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
     options.add_options(parser)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_load_initial_conftests(early_config: pytest.Config) -> Generator[None, Any, Any]:
+    return (yield from outside.reporting_errors(early_config))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_cmdline_main(config: pytest.Config) -> Generator[None, Any, Any]:
+    config.pluginmanager.register(outside.InternalErrors(config))
+    return (yield from outside.reporting_errors(config))
 
 
 def pytest_configure(config: pytest.Config) -> None:

@@ -12,7 +12,7 @@ import os
 import sys
 import time
 from collections.abc import Callable, Iterable
-from importlib.machinery import BuiltinImporter, FrozenImporter, PathFinder
+from importlib.machinery import BuiltinImporter, FrozenImporter, PathFinder, SourceFileLoader
 from operator import is_not
 from types import FunctionType, SimpleNamespace
 from typing import Any
@@ -59,7 +59,26 @@ class real:
 START_FOLDER = _current_folder()
 START_ENVIRONMENT = real.variables.copy()
 
-_FINDERS: list[Any] = [BuiltinImporter, FrozenImporter, PathFinder]
+_BUILT_INS = vars(builtins).copy()
+
+
+class _OwnLoader(SourceFileLoader):
+    def exec_module(self, module: Any) -> None:
+        # `--trace-calls` runs inside the test, where a mocked `len` would record our calls.
+        module.__builtins__ = _BUILT_INS
+        super().exec_module(module)
+
+
+class _Finder(PathFinder):
+    @classmethod
+    def find_spec(cls, name: str, path: Any = None, target: Any = None) -> Any:
+        spec = super().find_spec(name, path, target)
+        if spec and name.startswith("pytest_richtrace.") and type(spec.loader) is SourceFileLoader:
+            spec.loader = _OwnLoader(name, spec.loader.path)
+        return spec
+
+
+_FINDERS: list[Any] = [BuiltinImporter, FrozenImporter, _Finder]
 _PATH = [folder for folder in sys.path if (folder + os.sep).startswith(real.stdlib)]
 _OURS = ("pytest_richtrace", "pygments")
 _modules: dict[str, Any] = {}

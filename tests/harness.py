@@ -15,14 +15,19 @@ REPOSITORY = Path(__file__).resolve().parent.parent
 FAULT = "richtrace itself failed"
 both_styles = pytest.mark.parametrize("style", ["ruby", "verbose"])
 
+
+def on_posix(reason):
+    return pytest.mark.skipif(os.name == "nt", reason=f"not on Windows: {reason}")
+
+
 _OUTER_SETTINGS = ("PYTEST_", "PY_COLORS", "NO_COLOR", "FORCE_COLOR", "CI", "BUILD_NUMBER", "COV_")
 
 
 class Result:
     def __init__(self, process):
         self.code = process.returncode
-        self.out = process.stdout.decode(errors="surrogateescape")
-        self.err = process.stderr.decode(errors="surrogateescape")
+        self.out = process.stdout.decode(errors="surrogateescape").replace("\r\n", "\n")
+        self.err = process.stderr.decode(errors="surrogateescape").replace("\r\n", "\n")
 
     def report(self, name):
         """Return what is printed under the heading of one test."""

@@ -55,16 +55,16 @@ def test_differences_are_listed_under_their_tests(project):
     result = project.run(source=HELPER)
     report = result.report("test_share[1]")
     assert report.split("\n\n")[1].split("\n---")[0] == block("""
-        7 tests have this cause: test_it.py::test_share[0], test_it.py::test_share[1], test_it.py::test_share[2] and 4 more
+        7 tests fail at this line: test_it.py
           test_share[1], test_share[2], test_share[3] and 1 more: as above
           test_share[0]: no share for None, count = None
           test_share[4]: total = 2
-          test_other: from test_it.py:13:in 'test_other'
+          test_other: from test_it.py:13:in 'test_other': share(1, 0)
     """)
-    assert "Captured stdout call of test_it.py::test_share[3] -" in report
+    assert "Captured stdout call of test_share[3] -" in report
     assert "only three" in report
     assert "torn down" in report
-    assert "this cause" not in result.report("test_first") + result.report("test_second")
+    assert "2 tests" not in result.report("test_first") + result.report("test_second")
 
 
 def test_what_a_test_lacks_is_said(project):
@@ -76,7 +76,7 @@ def test_what_a_test_lacks_is_said(project):
             if n: error.add_note("a note")
             raise error
     """
-    assert "  test_it[0]: 0, without: a note" in project.run(source=source).reports
+    assert "  [0]: 0, without: a note" in project.run(source=source).reports
 
 
 def test_show_capture_is_obeyed(project):
@@ -111,4 +111,4 @@ def test_a_folded_test_keeps_its_warning_about_unwinding(project):
             try: rate(counts)
             finally: counts.update(n=7)
     """
-    assert "counts['n'] = 7, values may have changed since" in project.run(source=source).reports
+    assert "counts['n'] = 7 (may have changed since)" in project.run(source=source).reports

@@ -33,7 +33,8 @@ def bad_text(new_project):
         source += "    __str__ = __repr__\n"
         source += f"def test_repr_{name}():\n    value, good = Bad_{name}(), 42\n    raise OSError('boom')\n"
         source += f"def test_str_{name}():\n    raise Bad_{name}()\n"
-    return new_project().run("-l", source=source + "def test_later(): pass")
+    quick = "from pytest_richtrace.model import limits\nlimits.MESSAGE_SECONDS = limits.REPR_SECONDS = 0.3\n"
+    return new_project().run("-l", source=quick + source + "def test_later(): pass")
 
 
 @pytest.mark.parametrize("name", BAD_TEXT)
@@ -64,8 +65,8 @@ def test_slow_reprs_share_one_allowance(project):
     assert len(project.text("entered")) <= 3
 
 
-def test_off_the_main_thread_a_slow_repr_is_abandoned(project):
-    project.write("slow.py", SLOW)
+def test_off_the_main_thread_an_endless_repr_is_stopped(project):
+    project.write("slow.py", "class Slow:\n    def __repr__(self):\n        while True: pass")
     source = """
         import concurrent.futures, slow, pytest_richtrace
         def describe(value): return pytest_richtrace.caller_locations(0)[0].variables[0].text

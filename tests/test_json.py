@@ -43,15 +43,36 @@ def test_a_loaded_backtrace_renders_as_its_original(style, kind):
     assert "made-up-41" not in frozen.to_json()
 
 
+def leaves(data):
+    if isinstance(data, dict | list):
+        for key, part in data.items() if isinstance(data, dict) else enumerate(data):
+            yield from (((key, *path), leaf) for path, leaf in leaves(part))
+    else:
+        yield (), data
+
+
 @both_styles
-def test_version_1_opens_whole(style):
-    lines = (DATA / "version1.jsonl").read_text().splitlines()
+@pytest.mark.parametrize("version", [1, 2])
+def test_released_versions_print_whole(style, version):
+    lines = (DATA / f"version{version}.jsonl").read_text().splitlines()
     text = "\n\n".join(Backtrace.from_json(line).format(style) for line in lines)
-    assert f"{text}\n" == (DATA / f"version1.{style}.txt").read_text(encoding="utf-8")
-    for line in lines:
-        stored = json.loads(line)
-        loaded = json.loads(Backtrace.from_json(line).to_json())
-        assert loaded == {key: stored[key] for key in stored.keys() - {"test", "phase", "text"}}
+    expected = (DATA / f"version{version}.{style}.txt").read_text(encoding="utf-8")
+    assert f"{text}\n" == expected
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_released_versions_lose_no_field(version):
+    for line in (DATA / f"version{version}.jsonl").read_text().splitlines():
+        stored, loaded = json.loads(line), json.loads(Backtrace.from_json(line).to_json())
+        for key in ("version", "test", "phase", "text"):
+            stored.pop(key, None)
+        if version == 1:
+            threads = [(thread, thread.pop("exception")) for thread in stored["threads"]]
+            stored["threads"] = [thread for thread, error in threads if not error]
+            stored["related"] = [
+                {"source": each["names"][0], "exception": error} for each, error in threads if error
+            ]
+        assert dict(leaves(stored)).items() <= dict(leaves(loaded)).items()
 
 
 def test_every_field_is_documented():
@@ -78,7 +99,7 @@ def nested(depth):
         (b"\xff", "malformed"),
         ("[]", "'version'"),
         ('{"version": "1"}', "'version'"),
-        ('{"version": 2}', "version 2, newer"),
+        ('{"version": 3}', "version 3, newer"),
         ('{"version": 1}', "root is missing"),
         ('{"version": 1, "root": "", "frames": [{"path": 3}]}', "frames.path must be str"),
         ("[" * 1_000_000, "too deeply|malformed"),

@@ -2,6 +2,7 @@ import asyncio
 import contextlib
 import copy
 import gc
+import marshal
 import pickle
 import threading
 import weakref
@@ -127,6 +128,7 @@ def test_an_exception_is_not_altered_or_kept():
         "run",
         "caught",
     ]
+    assert marshal.loads(marshal.dumps(vars(error))) == {}
     error.later = 1
     assert type(pickle.loads(pickle.dumps(vars(error)))) is dict
     assert vars(copy.deepcopy(error)) == {"later": 1}
@@ -134,6 +136,18 @@ def test_an_exception_is_not_altered_or_kept():
     del error
     gc.collect()
     assert reference() is None
+
+
+def test_an_exception_keeps_a_dict_that_it_shares():
+    error, shared = ValueError(), {"code": 3}
+    error.__dict__ = shared
+
+    def run():
+        with trace_mark("text"):
+            raise error
+
+    assert vars(caught(run)) is shared
+    assert Backtrace.from_exception(error)[0].marks == ("text",)
 
 
 def test_text_must_be_text():

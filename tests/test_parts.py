@@ -19,7 +19,7 @@ SECRET = "Qz7k41f0c9d2e8b35a6f77Xy"
         (f"a {SECRET} b", [SECRET]),
         (f"a {SECRET[2:20]} b", [SECRET[2:20]]),
         (f"'{SECRET[:5]}...{SECRET[-4:]}'", [SECRET[:5], SECRET[-4:]]),
-        (f"'{SECRET[:3]}...'", []),
+        (f"'{SECRET[:2]}...'", []),
         (f"a {SECRET[:12]} b", []),
         (f"Skipping 9 identical leading characters\n- {SECRET[-6:]}", [SECRET[-6:]]),
     ],

@@ -119,7 +119,7 @@ def test_a_threads_exception_is_part_of_the_failure(project, style, workers):
     expected = "raised in thread resizer:\ntest_it.py:2:in 'work': division by zero"
     assert expected in result.report("test_fails")
     assert expected in project.junit()["test_fails"].text
-    assert project.records()[1]["threads"][0]["exception"]["type"] == "ZeroDivisionError"
+    assert project.records()[1]["related"][0]["exception"]["type"] == "ZeroDivisionError"
     assert "resizer" not in result.report("test_unrelated")
     assert "made-up-41" not in result.out
     assert result.counts == project.run(richtrace=False).counts

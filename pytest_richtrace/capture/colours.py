@@ -1,13 +1,13 @@
-"""Take colour codes out of a message: kept aside where they were meant, visible where they are data."""
+"""Keep a message's colour codes aside where they were meant, and visible where they are data."""
 
 import re
 from itertools import accumulate, chain, pairwise, repeat
 
+from pytest_richtrace.masking import COLOUR_CODE
 from pytest_richtrace.model import limits
 from pytest_richtrace.model.records import Colour
 from pytest_richtrace.printable import escape
 
-COLOUR_CODE = r"\x1b\[([0-9;:]*)m"
 _PYGMENTS_RESET = "\x1b[39;49;00m"
 
 

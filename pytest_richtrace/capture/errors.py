@@ -23,7 +23,7 @@ from pytest_richtrace.capture.recorder import Recorder
 from pytest_richtrace.capture.syntax_errors import syntax_frame
 from pytest_richtrace.frames import Stack
 from pytest_richtrace.model import limits
-from pytest_richtrace.model.records import Colour, Difference, Error, Gap, Step, Thread
+from pytest_richtrace.model.records import Colour, Difference, Error, Gap, Step
 from pytest_richtrace.printable import bounded
 from pytest_richtrace.safe import objects
 from pytest_richtrace.stack import Aftermath, Entry, traceback_entries, without_gaps
@@ -44,7 +44,8 @@ class ErrorRecorder:
     def __init__(
         self, recorder: Recorder, hide_argument: Callable[[BaseException], object] = lambda _: None
     ) -> None:
-        self._recorder, self._hide_argument = recorder, hide_argument
+        self.recorder, self._hide_argument = recorder, hide_argument
+        self.entries: dict[int, list[Entry]] = {}  # of each exception so far, by its id
         self._seen: dict[int, BaseException] = {}
         self._errors_left = limits.EXCEPTIONS_PER_REPORT
         expanded = recorder.settings.expanded
@@ -91,26 +92,25 @@ class ErrorRecorder:
                 name = type_name(type(link.error))
                 yield Error(name, relation=link.relation, skipped=gap, repeated=True)
 
-    def of_thread(self, thread: object, error: BaseException) -> Thread:
-        name = objects.thread_name(objects.stored(thread), "<unknown>")
-        return Thread("thread", (name,), exception=self.record(error))
-
     def _alone(
         self, error: BaseException, whole: Sequence[Entry | Gap], aftermath: Aftermath, depth: int
     ) -> Error:
         """Return the error without its chain."""
-        recorder, cls = self._recorder, type(error)
+        recorder, cls = self.recorder, type(error)
         self._seen[id(error)] = error
+        self.entries[id(error)] = without_gaps(whole)
         self._errors_left -= 1
         recorder.may_hold_secrets(error)
         said = message_of(error, recorder.guard, recorder.describer)
         operands = None
-        if cls is AssertionError and (recorder.style or "\x1b" in said):
+        if cls is AssertionError:
             operands = operands_of(
-                without_gaps(whole),
+                self.entries[id(error)],
                 recorder.test.comparison if len(self._seen) == 1 else None,
                 recorder.secrets.levels,
             )
+        if operands:  # either may be the expected value, so only one that looks the part
+            recorder.may_hold_secrets([operands.left, operands.right], operands.name)
         message, colours = self._coloured(said, cls is AssertionError, operands)
 
         entries = recorder.choose(whole, partial(self._hide_argument, error))
@@ -119,7 +119,7 @@ class ErrorRecorder:
             frames = (place,)
             if not recorder.settings.full_trace:
                 entries = _in_project(entries)
-        frames += recorder.frames.record(Stack(entries, whole, aftermath, cls, said))
+        frames += recorder.frames.record(Stack(entries, whole, aftermath, error, said))
         members, more = (
             self._members(error, depth) if issubclass(cls, BaseExceptionGroup) else ((), 0)
         )
@@ -153,7 +153,7 @@ class ErrorRecorder:
         if not operands.is_equality:
             return None
         found = first_difference(
-            operands.left, operands.right, self._recorder.describer, operands.name
+            operands.left, operands.right, self.recorder.describer, operands.name
         )
         is_shallow = found and len(re.findall(r"\]\[|\]\.|\w[.\[]", found.path)) == 0
         if (
@@ -171,7 +171,7 @@ class ErrorRecorder:
         entries = without_gaps(whole)
         if not issubclass(type(error), KeyError):
             return name_hint(error, message, entries[0].frame if entries else None)
-        recorder, arguments = self._recorder, objects.args_of(error)
+        recorder, arguments = self.recorder, objects.args_of(error)
         focus = next(iter(_in_project(entries)), None)
         if not (recorder.style and focus and len(arguments) == 1):
             return None
@@ -196,7 +196,7 @@ class ErrorRecorder:
                 record = self.record(member, stored=True, depth=depth + 1)
             call = None
             if len(everyone) == 1 and not issubclass(type(member), BaseExceptionGroup):
-                call = self._recorder.describer.as_call(member)  # for pytest's summary line
+                call = self.recorder.describer.as_call(member)  # for pytest's summary line
             members.append(record._replace(number=index + 1, skipped=skipped, call=call))
         return tuple(members), len(everyone) - len(members)
 

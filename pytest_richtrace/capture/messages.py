@@ -37,7 +37,7 @@ def message_of(error: BaseException, guard: Guard, describer: Describer) -> str:
         return text
     if id(owner) in _PLAIN_STR and len(arguments) < 10 and _are_small(arguments):
         return str(error)
-    text = guard.call(str, error)
+    text = guard.call(str, error, is_message=True)
     if type(text) is not Refusal:
         return str.__str__(text)
     stored = f" args: {describer.describe(arguments)}" if arguments else ""
@@ -65,8 +65,19 @@ def notes_of(error: BaseException, describer: Describer) -> list[str]:
     return texts
 
 
+def remote_traceback(error: BaseException) -> str:
+    """Return the text that a process pool has put in place of the exception's cause."""
+    cause = _cause_of(error)
+    if cause is None or not objects.name_of(type(cause)).endswith("RemoteTraceback"):
+        return ""
+    text = objects.as_text(objects.stored(cause).get("tb"))
+    return text if "\nTraceback (most recent call last):" in text else ""
+
+
 def next_in_chain(error: BaseException) -> ChainLink | None:
     cause, context = _cause_of(error), _context_of(error)
+    if remote_traceback(error):
+        return None  # it is shown as a related exception
     if cause is not None:
         return ChainLink(cause, "cause", cause is not context)
     return (

@@ -1,17 +1,22 @@
 """Gather the values within a failure's reach, from which the search for secrets starts."""
 
+import re
+from functools import partial
 from itertools import islice
 from typing import Any
 
 from pytest_richtrace.masking import (
-    ITEM,
+    LIKELY,
     NO,
+    SCANNED,
     Levels,
     Parts,
     Secrets,
     assigned_secrets,
     fetched_names,
     find_in_source,
+    is_common,
+    is_distinctive,
     kind_of,
     search,
     secret_entries,
@@ -25,7 +30,17 @@ _LINES = 200
 _NOTABLE = 20
 
 
-def learn_secrets(stacks: list[list[Entry]], values: Parts, secrets: Secrets) -> None:
+def search_for_secrets(stacks: list[list[Entry]], values: Parts, secrets: Secrets) -> None:
+    """Have these frames and values searched, as soon as some text may repeat what they hold."""
+    secrets.search_later(partial(_learn, stacks, values))
+    if _names_a_secret(stacks, secrets.levels):
+        secrets.search_now()
+        # Here even a plain word that equals a secret is that secret.
+        plain = [each for each in secrets.known() if not (is_common(each) or is_distinctive(each))]
+        secrets.hide_words(each for each in plain if len(each) > 3)
+
+
+def _learn(stacks: list[list[Entry]], values: Parts, secrets: Secrets) -> None:
     roots, levels = list(values), secrets.levels
     from_libraries: Parts = []  # last in line for the search's budget
     modules: set[int] = set()
@@ -51,7 +66,7 @@ def learn_secrets(stacks: list[list[Entry]], values: Parts, secrets: Secrets) ->
             if id(module) not in modules:
                 modules.add(id(module))
                 roots += _notable_globals(module, levels)
-            _follow_source(entry, entries, secrets)
+            _follow_source(entry, secrets)
     search(roots + from_libraries, secrets)
 
 
@@ -64,11 +79,41 @@ def _notable_globals(module: dict[str, Any], levels: Levels) -> Parts:
     return secret_entries(module, levels) + holders[:_NOTABLE]
 
 
-def _follow_source(entry: Entry, stack: list[Entry], secrets: Secrets) -> None:
+def _names_a_secret(stacks: list[list[Entry]], levels: Levels) -> bool:
+    """Tell whether a failing statement of the project has a secret's name in it."""
+    lines = (
+        line
+        for stack in stacks
+        for entry in stack
+        if entry.site.origin == "project"
+        for line in _failing_lines(entry.site)
+    )
+    text = "\n".join(lines)
+    return levels.has_stem(text.lower()) and any(
+        levels[name] >= LIKELY for name in re.findall(r"[\w-]+", text)
+    )
+
+
+def _failing_lines(site: Site) -> list[str]:
+    source, lineno = site.source, site.lineno
+    if isinstance(source, str) or lineno is None:
+        return []
+    return source.lines[lineno - 1 : site.span.end_line if site.span else lineno]
+
+
+def _follow_source(entry: Entry, secrets: Secrets) -> None:
     """Learn the secrets that only the function's source gives away."""
-    site, levels = entry.site, secrets.levels
-    text = _source_so_far(site)
-    if not levels.stems.search(text.lower()):
+    site, levels, source = entry.site, secrets.levels, entry.site.source
+    if isinstance(source, str) or site.lineno is None:
+        return
+    first = max(site.owner.code.co_firstlineno, site.lineno - _LINES)
+    text = "\n".join(
+        [
+            line[:SCANNED]
+            for line in source.lines[first - 1 : site.lineno - 1] + _failing_lines(site)
+        ]
+    )
+    if not levels.has_stem(text.lower()):
         return
     for literal in find_in_source(text, levels):  # `patch.dict(os.environ, {"API_KEY": "..."})`
         secrets.add(literal.secret)
@@ -77,23 +122,10 @@ def _follow_source(entry: Entry, stack: list[Entry], secrets: Secrets) -> None:
     scope = objects.locals_of(entry.frame)
     for name, level in assigned_secrets(site.statement.function, levels):  # `key = env["API_KEY"]`
         if type(value := scope.get(name)) is str:
-            secrets.consider(min(level, ITEM), value)
-    if level := max((levels[name] for name in fetched_names(site.statement.node)), default=NO):
-        # The operands of a rewritten `assert` are still in its temporaries.
-        operands = [value for name, value in scope.items() if objects.as_text(name)[:1] == "@"]
-        for inner in stack:
-            if inner.site.owner.module.name == "unittest.case":
-                operands += map(objects.locals_of(inner.frame).get, ("first", "second"))
-        for value in operands:
-            if type(value) is str and value not in entry.frame.f_code.co_consts:
-                secrets.consider(min(level, ITEM), value)
-
-
-def _source_so_far(site: Site) -> str:
-    """Return the source from the top of the function to the failing statement."""
-    source, lineno, span = site.source, site.lineno, site.span
-    if isinstance(source, str) or lineno is None:
-        return ""
-    first = max(site.owner.code.co_firstlineno, lineno - _LINES)
-    lines = source.lines[first - 1 : span.end_line if span else lineno]
-    return "\n".join([line[:2000] for line in lines])
+            secrets.consider(min(level, LIKELY), value)
+    level = max((levels[name] for name in fetched_names(site.statement.node)), default=NO)
+    # `assert load()["password"] == ...` keeps its operands in temporaries.
+    for name, value in scope.items() if level else ():
+        if objects.as_text(name).startswith("@py_assert") and type(value) is str:
+            is_literal = value in site.owner.code.co_consts
+            secrets.consider(min(level, LIKELY) if is_literal else level, value)

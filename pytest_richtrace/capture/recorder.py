@@ -2,9 +2,9 @@
 
 from collections.abc import Callable, Sequence
 
-from pytest_richtrace.capture.reach import learn_secrets
+from pytest_richtrace.capture.reach import search_for_secrets
 from pytest_richtrace.frames import FrameRecorder, Stack
-from pytest_richtrace.masking import Parts, new_secrets
+from pytest_richtrace.masking import Parts, Secrets, new_secrets
 from pytest_richtrace.model import limits
 from pytest_richtrace.model.records import Gap, Step, Trace
 from pytest_richtrace.model.settings import RunningTest, Settings, Style
@@ -17,11 +17,17 @@ class Recorder:
     """Records one report in a `style`; with None, it describes no values."""
 
     def __init__(
-        self, settings: Settings, test: RunningTest, style: Style | None, *, natives: bool = False
+        self,
+        settings: Settings,
+        test: RunningTest,
+        style: Style | None,
+        *,
+        natives: bool = False,
+        secrets: Secrets | None = None,
     ) -> None:
         self.settings, self.test, self.style = settings, test, style
         self.guard = Guard()
-        self.secrets = new_secrets(settings)
+        self.secrets = secrets or new_secrets(settings)
         width = limits.VALUE_EXPANDED if settings.expanded else limits.VALUE
         self.describer = Describer(self.secrets, self.guard, width)
         self.frames = FrameRecorder(self.describer, settings, test, style, natives)
@@ -37,8 +43,8 @@ class Recorder:
             return whole
         return select(whole, self.test.kinds, self.guard, hide_argument)
 
-    def may_hold_secrets(self, value: object) -> None:
-        self._values.append(("", value))
+    def may_hold_secrets(self, value: object, name: str = "") -> None:
+        self._values.append((name, value))
 
     def stack(self, whole: list[Entry], *, focus: bool) -> tuple[Step, ...]:
         """Return the steps of a stack that is still running."""
@@ -47,5 +53,5 @@ class Recorder:
     def finish(self, trace: Trace) -> Trace:
         """Return the trace escaped and masked. No trace leaves capture by another way."""
         if self.secrets.enabled:
-            learn_secrets(self._stacks, self._values, self.secrets)
+            search_for_secrets(self._stacks, self._values, self.secrets)
         return self.secrets.finished(trace)

@@ -2,7 +2,8 @@
 
 import sys
 import threading
-from types import FrameType, FunctionType, MethodType
+from collections.abc import Mapping, Sequence
+from types import FunctionType, MethodType
 from typing import Any, NamedTuple
 
 from pytest_richtrace.capture.recorder import Recorder
@@ -12,11 +13,15 @@ from pytest_richtrace.safe import objects
 from pytest_richtrace.stack import (
     Entry,
     Locks,
+    Point,
     deadlocks,
     locks_of,
+    pending_tasks,
+    replaced_names,
     running,
     stack_entries,
     stack_points,
+    without_disputes,
 )
 
 _MACHINERY = ("_pytest", "pytest_", "execnet", "xdist")
@@ -32,57 +37,91 @@ class _Stack(NamedTuple):
 
 
 def record_threads(
-    recorder: Recorder, test_thread: int, interrupted: FrameType | None = None
+    recorder: Recorder,
+    test_thread: int,
+    before: Mapping[int, tuple[int, int]],
+    interrupted: Sequence[Point] = (),
 ) -> Trace:
-    """Return all threads and tasks, not yet masked.
+    """Return all threads and tasks, not yet masked. `before` is where they stood as the test began.
 
-    With `interrupted`, the test's thread stands at that frame and is about to get a report of its
-    own, so only its locks are considered.
+    With `interrupted`, the test's thread stands at those points and gets a report of its own, so
+    only its locks are considered.
     """
-    tops = sys._current_frames()
+    points = {ident: stack_points(top) for ident, top in sys._current_frames().items()}
     if interrupted:
-        tops[test_thread] = interrupted
+        points[test_thread] = list(interrupted)
+    threads = _with_locks(
+        _threads(points, test_thread), points, test_thread if interrupted else None
+    )
+    # A cycle none of whose threads has moved during this test is not this test's.
+    stirred = {
+        ident
+        for ident in threads
+        if before.get(ident) != (id(points[ident][0][0]), points[ident][0][1])
+    }
+    old = deadlocks(
+        [(each.name, each.locks) for ident, each in threads.items() if ident not in stirred]
+    )
+    cycles = [
+        each
+        for each in deadlocks([(each.name, each.locks) for each in threads.values()])
+        if each not in old
+    ]
+
+    tasks = [
+        _Stack("task", task.get_name()[:200], stack_entries(found))
+        for task in pending_tasks({frame for stack in points.values() for frame, _ in stack})
+        if (found := running.task_points(task))
+    ]
+    with recorder.guard.running_nothing():
+        if interrupted:
+            recorder.choose(threads.pop(test_thread).entries)
+        groups: dict[object, list[_Stack]] = {}
+        for stack in [
+            *threads.values(),
+            *sorted(tasks, key=lambda task: (len(task.name), task.name)),
+        ]:
+            places = tuple((entry.site, entry.marks) for entry in stack.entries)
+            groups.setdefault(
+                (stack.kind, places, tuple(stack.locks.holds), stack.locks.waits_for), []
+            ).append(stack)
+        alike = list(groups.values())
+        return Trace(
+            recorder.settings.root,
+            threads=tuple(_record(recorder, group) for group in alike[: limits.THREADS]),
+            more_threads=sum(map(len, alike[limits.THREADS :])),
+            deadlocks=tuple(cycles),
+        )
+
+
+def _threads(points: dict[int, list[Point]], test_thread: int) -> dict[int, _Stack]:
     known = {thread.ident: objects.stored(thread) for thread in threading.enumerate()}
-    points = {ident: stack_points(top) for ident, top in tops.items()}
     threads = {}
     for ident in sorted(points, key=lambda ident: (ident != test_thread, _name(known, ident))):
         entries = stack_entries(points[ident])
         if ident == test_thread or not _is_machinery(known.get(ident, {}), entries):
-            threads[ident] = _Stack(
-                "thread", _name(known, ident), entries, locks_of(ident, entries)
-            )
+            threads[ident] = _Stack("thread", _name(known, ident), entries)
+    return threads
 
+
+def _with_locks(
+    threads: dict[int, _Stack], points: dict[int, list[Point]], stopped: int | None
+) -> dict[int, _Stack]:
+    entries = [entry for stack in threads.values() for entry in stack.entries]
+    in_blocks = any(
+        entry.site.origin == "project" and entry.site.statement and entry.site.statement.blocks
+        for entry in entries
+    )
+    replaced = replaced_names(entries) if in_blocks else set()
+    found = {ident: locks_of(ident, stack.entries, replaced) for ident, stack in threads.items()}
     # What we read of a thread that has moved meanwhile may never have been true all at once.
     later = sys._current_frames()
-    for ident, stack in threads.items():
+    for ident in found:
         frame, lasti = points[ident][0]
-        stopped = frame is interrupted or (later.get(ident) is frame and frame.f_lasti == lasti)
-        if not stopped:
-            threads[ident] = stack._replace(locks=_NO_LOCKS)
-    cycles = tuple(deadlocks([(each.name, each.locks) for each in threads.values()]))
-
-    if interrupted:
-        with recorder.guard.running_nothing():
-            recorder.choose(threads.pop(test_thread).entries)
-    tasks = [
-        _Stack("task", task.get_name()[:200], stack_entries(found))
-        for task in running.pending_tasks(list(points.values()))
-        if (found := running.task_points(task))
-    ]
-    groups: dict[object, list[_Stack]] = {}
-    for stack in [*threads.values(), *sorted(tasks, key=lambda task: (len(task.name), task.name))]:
-        places = tuple((entry.site, entry.marks) for entry in stack.entries)
-        key = stack.kind, places, tuple(stack.locks.holds), stack.locks.waits_for
-        groups.setdefault(key, []).append(stack)
-    alike = list(groups.values())
-    with recorder.guard.running_nothing():
-        records = tuple(_record(recorder, group) for group in alike[: limits.THREADS])
-    return Trace(
-        recorder.settings.root,
-        threads=records,
-        more_threads=sum(map(len, alike[limits.THREADS :])),
-        deadlocks=cycles,
-    )
+        if ident != stopped and (later.get(ident) is not frame or frame.f_lasti != lasti):
+            found[ident] = _NO_LOCKS
+    settled = zip(threads.items(), without_disputes(list(found.values())), strict=True)
+    return {ident: stack._replace(locks=locks) for (ident, stack), locks in settled}
 
 
 def _record(recorder: Recorder, group: list[_Stack]) -> Thread:

@@ -31,6 +31,11 @@ class Subject(NamedTuple):
     aftermath: Aftermath | None = None  # None for a frame that is still running
     role: str | None = None  # why the ruby style shows it: see `FrameRecorder._roles`
     message: str = ""  # of its exception, which need not be repeated
+    error_id: int = 0
+
+    @property
+    def key(self) -> tuple[int, int, int]:
+        return self.error_id, id(self.entry.frame), self.entry.site.lasti
 
     @property
     def scope(self) -> Scope:
@@ -62,6 +67,11 @@ class DetailRecorder:
         focus = subject.role not in (None, "passage")
         found = self._found(subject, led_here) if focus else _deep_arguments(subject)
         values = tuple(islice(self._values(subject, found, detail, style), limits.VALUES_READ))
+        at_raise = self._test.values_at_raise.get(subject.key) if focus else None
+        if at_raise is not None and (
+            len(at_raise) > len(values) or not all(value.steady for value in values)
+        ):
+            values = at_raise
         return detail._replace(
             focus=focus,
             quoted=subject.role == "passage",
@@ -112,7 +122,7 @@ class DetailRecorder:
         describer, scope = self._describer, subject.scope
         for each in found:
             read, value = each.read, each.value
-            if self._is_beside_the_point(each, owners):
+            if self._is_beside_the_point(each, owners, subject.role):
                 continue
             name = _name_of(read, scope)
             text = describer.describe(value, name)
@@ -132,18 +142,17 @@ class DetailRecorder:
             steady = fixed or (stateless and longer == text) or not may_have_changed(each.why)
             yield Value(read.text[: limits.VALUE], text, None if longer == text else longer, steady)
 
-    def _is_beside_the_point(self, found: _Found, owners: set[str]) -> bool:
+    def _is_beside_the_point(self, found: _Found, owners: set[str], role: str | None) -> bool:
         """`owners` are the names of which some attribute or item is shown."""
         read, value = found.read, found.value
         if read.kind == "attribute" and is_enum(type(value)):
             return bool(read.operand == objects.stored(value).get("_name_"))  # `Size.LARGE`
-        if found.why != "input" and not found.is_owner:
+        is_aside = found.why == "input" or role == "caller"
+        if not (is_aside or found.is_owner):
             return False
         if read.text in owners and (found.is_owner or is_from_a_library(type(value))):
             return True
-        return self._describer.holds_settings(value) or (
-            found.why == "input" and self._is_in_test_id(value)
-        )
+        return self._describer.is_machinery(value) or (is_aside and self._is_in_test_id(value))
 
     def _may_have_changed(self, subject: Subject, why: str) -> bool:
         aftermath, statement = subject.aftermath, subject.entry.site.statement

@@ -13,7 +13,10 @@ from pytest_richtrace.stack import Entry
 
 
 def native_frame(
-    subject: Subject, stack: Sequence[Entry | Gap], whole: Sequence[Entry | Gap], error: type | None
+    subject: Subject,
+    stack: Sequence[Entry | Gap],
+    whole: Sequence[Entry | Gap],
+    error: BaseException | None,
 ) -> Frame | None:
     entry, aftermath = subject.entry, subject.aftermath
     site, innermost = entry.site, entry is whole[0]
@@ -40,7 +43,7 @@ def native_frame(
             or (names.base_label != read.operand and may_change_objects(others, subject.scope))
         ):
             return None
-    if innermost and error and not _could_raise(callee, error):
+    if innermost and error is not None and not _could_raise(callee, type(error)):
         return None
     event = "raise" if aftermath and innermost else "call"
     return site.record._replace(

@@ -20,7 +20,7 @@ class Stack(NamedTuple):
     entries: Sequence[Entry | Gap]  # those to report
     whole: Sequence[Entry | Gap]  # before any was dropped
     aftermath: Aftermath | None = None  # None for a stack that is still running
-    error: type | None = None
+    error: BaseException | None = None
     message: str = ""
     focus: bool = True
 
@@ -59,7 +59,12 @@ class FrameRecorder:
                 steps += filter(None, [template_frame(entry, self._describer)])
             if self._style and (frame.origin == "project" or not index or id(entry) in roles):
                 subject = Subject(
-                    entry, frame.kind, stack.aftermath, roles.get(id(entry)), stack.message
+                    entry,
+                    frame.kind,
+                    stack.aftermath,
+                    roles.get(id(entry)),
+                    stack.message,
+                    id(stack.error),
                 )
                 if self._natives and (
                     native := native_frame(subject, stack.entries, stack.whole, stack.error)
@@ -109,8 +114,8 @@ class FrameRecorder:
     def _roles(self, stack: Stack) -> dict[int, str]:
         """Return, by the id of an entry, why the ruby style shows its source.
 
-        The "cause" is the innermost frame of the project, and a "caller" the test or a frame that the
-        cause points to. A "statement" lacks what led to it, and a "passage" gets only its line.
+        The "cause" is the innermost frame of the project, and a "caller" the test or a frame that
+        the cause points to. A "statement" lacks what led to it; a "passage" gets only its line.
         """
         entries = without_gaps(stack.entries)
         own = [entry for entry in entries if self._is_in_project(entry)]

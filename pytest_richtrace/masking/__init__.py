@@ -3,14 +3,17 @@
 from pytest_richtrace.masking.aliases import assigned_secrets, fetched_names
 from pytest_richtrace.masking.contents import Parts, kind_of, secret_entries
 from pytest_richtrace.masking.environment import is_environment_copy
-from pytest_richtrace.masking.names import ITEM, NO, SURE, Levels, is_distinctive, levels_for
+from pytest_richtrace.masking.looks import is_common, is_distinctive
+from pytest_richtrace.masking.names import LIKELY, NO, SURE, Levels, levels_for
 from pytest_richtrace.masking.patterns import find_in_source
 from pytest_richtrace.masking.search import new_secrets, search
-from pytest_richtrace.masking.secrets import Secrets
+from pytest_richtrace.masking.secrets import COLOUR_CODE, SCANNED, Secrets
 
 __all__ = [
-    "ITEM",
+    "COLOUR_CODE",
+    "LIKELY",
     "NO",
+    "SCANNED",
     "SURE",
     "Levels",
     "Parts",
@@ -18,6 +21,7 @@ __all__ = [
     "assigned_secrets",
     "fetched_names",
     "find_in_source",
+    "is_common",
     "is_distinctive",
     "is_environment_copy",
     "kind_of",

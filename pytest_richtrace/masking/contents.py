@@ -34,6 +34,8 @@ def kind_of(cls: type) -> str | None:
     for kind, bases in kinds.items():
         if issubclass(cls, bases):
             return kind
+    if objects.name_of(cls) == "DataFrame" and objects.package_of(cls) in ("pandas", "polars"):
+        return "table"
     if cls is int:
         return "number"
     dull = id(cls) in objects.SCALARS or id(cls) in objects.ROUTINES
@@ -46,6 +48,19 @@ def parts_of(value: Any, kind: str, levels: Levels) -> Parts:
         return _entries(value, levels)
     if kind == "sequence":
         return _items(value)
+    if kind == "table":
+        names = [
+            name
+            for name in islice(value.columns, limits.SEARCH_KEYS)
+            if levels[objects.as_text(name)]
+        ]
+        columns = [(name, value[name]) for name in names if list(value.columns).count(name) == 1]
+        rows = limits.SEARCH_ITEMS
+        return [
+            (name, item)
+            for name, column in columns
+            for item in (*column.head(rows), *column.tail(rows))
+        ]
     cls = type(value)
     if issubclass(cls, ModuleType):
         return secret_entries(objects.stored(value), levels)

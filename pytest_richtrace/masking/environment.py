@@ -4,7 +4,7 @@ from functools import lru_cache
 from itertools import islice
 from typing import Any
 
-from pytest_richtrace.masking.names import SURE, TOKEN, Levels
+from pytest_richtrace.masking.names import LIKELY, TOKEN, Levels
 from pytest_richtrace.masking.secrets import Secrets
 from pytest_richtrace.pristine import START_ENVIRONMENT, real
 
@@ -26,7 +26,7 @@ def _secrets_in(present: tuple[tuple[Any, Any], ...], levels: Levels) -> tuple[s
         name = real.fsdecode(raw_name)
         level = levels[name]
         found.consider(
-            SURE if level == TOKEN and name.endswith("TOKEN") else level, real.fsdecode(value)
+            LIKELY if level == TOKEN and name.endswith("TOKEN") else level, real.fsdecode(value)
         )
     return found.known()
 

@@ -3,10 +3,10 @@
 import re
 from collections.abc import Iterator
 from functools import lru_cache
-from itertools import accumulate, takewhile
+from itertools import accumulate, islice, takewhile
 from urllib.parse import quote, quote_plus, unquote
 
-from pytest_richtrace.masking.names import is_distinctive
+from pytest_richtrace.masking.looks import Part, is_distinctive
 from pytest_richtrace.masking.patterns import Match
 from pytest_richtrace.model import limits
 from pytest_richtrace.printable import escape
@@ -14,7 +14,7 @@ from pytest_richtrace.printable import escape
 _LONG_RUN = 16  # this much of a secret is masked anywhere
 _BLOCK = _LONG_RUN // 2
 _FEW_BLOCKS = 200  # up to this many, asking the text for each is quicker than stepping through it
-_AT_CUT = 4  # this much of its start or end is masked beside a cut
+_AT_CUT = 3  # this much of its start or end is masked beside a cut
 _INSIDE = 8  # and this much of its middle
 _CUTS = (
     r"(?=(\.\.\.))(?:(?<!\.)|(?!\.{4}))|…|^ *[-+] "  # of more dots, the first three and the last
@@ -38,7 +38,9 @@ def find_copies(text: str, secrets: tuple[str, ...]) -> list[Match]:
         if "identical trailing" in text:
             cuts += [(line.end(), len(text)) for line in re.finditer(r"(?m)^ *[-+] .*", text)]
         pieces += [piece for cut in cuts for piece in hunt.beside(text, *cut)]
-    return whole + [Match(start, end, hunt.owner(text[start:end])) for start, end in pieces]
+    return whole + [
+        Match(start, end, hunt.owner(text[start:end]), is_piece=True) for start, end in pieces
+    ]
 
 
 class _Hunt:
@@ -58,14 +60,9 @@ class _Hunt:
         self._around = {block: "\n".join(contexts) for block, contexts in around.items()}
 
     def owner(self, piece: str) -> str:
-        """Return the secret that a piece is from; if it is made of several, the first one."""
-        holders = (
-            secret
-            for part in (piece, piece[:_LONG_RUN])
-            for spelling, secret in self._hunted
-            if part in spelling
-        )
-        return next(holders)
+        """Return the secret that a piece is from; nothing if it is not from exactly one."""
+        owners = set(islice((secret for spelling, secret in self._hunted if piece in spelling), 20))
+        return owners.pop() if len(owners) == 1 else ""
 
     def long_runs(self, text: str) -> list[tuple[int, int]]:
         starts = set()
@@ -79,10 +76,12 @@ class _Hunt:
         return list(zip(firsts, ends, strict=True))
 
     def _blocks_in(self, text: str) -> Iterator[tuple[int, str]]:
-        if len(self._around) > _FEW_BLOCKS or any(map(text.__contains__, self._around)):
-            for at in range(len(text) - _BLOCK + 1):
-                if (block := text[at : at + _BLOCK]) in self._around:
-                    yield at, block
+        if len(self._around) <= _FEW_BLOCKS:
+            yield from ((at, block) for block in self._around for at in _places(text, block, 1))
+            return
+        for at in range(len(text) - _BLOCK + 1):
+            if (block := text[at : at + _BLOCK]) in self._around:
+                yield at, block
 
     def beside(self, text: str, start: int, end: int) -> Iterator[tuple[int, int]]:
         """Yield the pieces of a secret that end where a cut starts, or start where it ends."""
@@ -109,34 +108,41 @@ def _is_in(piece: str, lines: str) -> bool:
     return "\n" not in piece and piece in lines
 
 
+@lru_cache(limits.CACHED_FILES)
 def _spellings(secret: str) -> tuple[tuple[str, str], ...]:
-    """Return the forms in which a secret may be printed, each with the secret."""
+    """Return the forms in which a secret may be printed, each with the value that it stands for."""
     if not is_distinctive(secret):
-        # A short one is still recognisable as a whole string, unless it is a word or a number.
-        odd = 3 < len(secret) < limits.SECRET_LENGTH and not (secret.isalpha() or secret.isdigit())
-        return ((repr(secret), secret),) if odd else ()
+        return ()
     text = secret[: limits.MESSAGE]
     data = text.encode(errors="backslashreplace")
-    forms = [escape(text), text.strip(), repr(text)[1:-1], repr(f'"{text}')[2:-1], repr(data)[2:-1]]
+    forms = [text, escape(text), repr(text)[1:-1], repr(f'"{text}')[2:-1], repr(data)[2:-1]]
     forms += [ascii(text)[1:-1], repr(repr(text)[1:-1])[1:-1], text.replace('"', '\\"')]
-    if not text.isalnum():
-        forms += [quote(data, safe=""), quote_plus(data), unquote(text)]
-    if "\n" in text:
-        forms += [line.strip() for line in text.splitlines() if not line.startswith("-----")]
+    forms += [line.strip() for line in text.splitlines() if not line.startswith("-----")]
+    spellings = dict.fromkeys(forms, secret)
+    if not text.isalnum():  # these are other values, so each gets a number of its own
+        in_tmp_path = re.sub(r"\W", "_", text)
+        for form in (quote(data, safe=""), quote_plus(data), unquote(text), in_tmp_path):
+            spellings.setdefault(form, form)
     return tuple(
-        (form, secret) for form in dict.fromkeys(forms) if is_distinctive(form) and "\n" not in form
+        (form, value)
+        for form, value in spellings.items()
+        if is_distinctive(form) and "\n" not in form
     )
 
 
-def _whole(text: str, spelling: str) -> Iterator[tuple[int, int]]:
-    # A secret that is a short word or number also occurs inside longer, innocent ones.
-    wordlike = len(spelling) < 10 and (spelling.isalpha() or spelling.isdigit())
+def _whole(text: str, spelling: str) -> Iterator[Part]:
+    # A secret that is a word or a number also occurs inside longer, innocent ones.
+    wordlike = len(spelling) < 14 and (spelling.isalpha() or spelling.isdigit())
     same_kind = str.isdigit if spelling.isdigit() else str.isalpha
-    start = text.find(spelling)
-    while start >= 0:
+    for start in _places(text, spelling, len(spelling)):
         end = start + len(spelling)
-        if not (
-            wordlike and (same_kind(text[start - 1 : start]) or same_kind(text[end : end + 1]))
-        ):
+        before = "" if text[start - 2 : start - 1] == "\\" else text[start - 1 : start]
+        if not (wordlike and (same_kind(before) or same_kind(text[end : end + 1]))):
             yield start, end
-        start = text.find(spelling, end)
+
+
+def _places(text: str, part: str, step: int) -> Iterator[int]:
+    start = text.find(part)
+    while start >= 0:
+        yield start
+        start = text.find(part, start + step)

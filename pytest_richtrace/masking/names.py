@@ -1,54 +1,58 @@
-"""Decide, from a name and the look of its value, whether something is a secret."""
+"""Decide how strongly a name suggests that its value is a secret."""
 
 import re
 from functools import lru_cache
 
 from pytest_richtrace.model import limits
+from pytest_richtrace.once import once
 
-# How strongly a name suggests a secret.
-NO, KEY, TOKEN, ITEM, SURE = range(5)  # ITEM: in a list that has a secret's name
+# What it takes for a value to be masked under a name of each level.
+NO = 0
+TOKEN = 1  # it looks random: `token`, `cookie`, `stripe_key`
+LIKELY = 2  # it could be a credential: `password_reset`, `credentials`, an item of `api_keys`
+SURE = 3  # it is anything but a message: `password`, `api_key`
 
-# A name with none of these in it is not a secret, which is quick to test on many names at once.
-_STEMS = ("pass", "pw", "secret", "key", "token", "auth", "cred", "cookie", "jwt", "bearer")
+# A name with none of these in it is not a secret, which is quick to test on much text at once.
+_STEMS = ("pass", "pw", "secret", "key", "token", "auth", "cred", "cookie", "jwt", "bearer", "sess")
 
-_SURE_ANYWHERE = frozenset(
-    "password passwords passwd passphrase passcode secret secrets authorization credential "
-    "credentials apikey apikeys".split()
+
+def _set(words: str) -> frozenset[str]:
+    return frozenset(words.split())
+
+
+_PLAIN = _set("password passwords passwd passphrase passcode secret secrets apikey apikeys pwd pw")
+_PLAIN_ENDINGS = ("password", "passwd", "secret", "apikey", "secretkey", "privatekey", "accesskey")
+_TELLING = _set(
+    "password passwords passwd passphrase secret secrets authorization credential "
+    "credentials creds apikey"
 )
-_SURE_AT_END = frozenset("pass pwd pw creds".split())
-_SURE_ENDINGS = ("password", "passwd", "secret", "apikey", "secretkey", "privatekey", "accesskey")
-_BEFORE_KEY = frozenset(
-    "api access private signing encryption auth license master session hmac ssh app".split()
+_BEFORE_KEY = _set(
+    "api access private signing encryption auth license master session hmac ssh secret"
 )
-_BEFORE_TOKEN = frozenset(
+_BEFORE_TOKEN = _set(
     "api access auth refresh bearer session csrf xsrf oauth jwt id security private bot github "
-    "gitlab slack vault personal".split()
+    "gitlab slack vault personal secret"
 )
-_ORDINARY_KEYS = frozenset(
+_ORDINARY_KEYS = _set(
     "cache primary foreign sort public pub idempotency partition object s3 row dict lookup "
-    "group routing redis storage file".split()
+    "group routing redis storage file"
 )
-_ORDINARY_PASSES = frozenset(
-    "first second last next single render compiler should will all".split()
+_ORDINARY_TOKENS = _set("page next prev previous continuation cursor pagination sync resume")
+_ORDINARY_PASSES = _set("first second last next single render compiler should will all")
+# These say in which form a secret is held, or which one it is.
+_FORMS = _set(
+    "value str bytes header b64 hex plain text raw base confirm confirmation again repeat "
+    "new old prod"
 )
 # A name that ends in one of these says something about a secret, or stands beside one.
-_ABOUT = frozenset(
+_ABOUT = _set(
     "count length len min max size file filename path dir folder url uri endpoint name names "
     "field fields id ids type kind policy prompt error errors message label pattern regex "
     "required valid ok enabled expiry expires ttl timeout at index user username login email "
-    "host port region scope scopes method scheme attempts arn version algorithm status state "
-    "mode "
+    "host port region scope scopes method scheme attempts arn version algorithm status state mode "
     "backend provider engine store manager prefix format strength level score hint help page "
-    "view form link route widget".split()
+    "view form link route widget date time title"
 )
-_COMMON = frozenset(
-    "password passwd secret secrets changeme default example testing postgres localhost "
-    "required missing invalid unknown hidden masked redacted string bearer api key token access "
-    "auth authorization credentials".split()
-)
-_SENTENCE_OR_ROUTE = r"[A-Z][a-z]*( [\w',-]+){2,20}\.|(/[a-z_-]+)+/"
-_NUMBER = r"[\d._]+([eE][-+]?\d+)?|0[xX][\dA-Fa-f_]{1,16}"
-_WORDLIKE = r".{0,3}|(?:[a-z]{1,19}|[A-Z]{1,19}|[a-z]{0,12}(?:[A-Z][a-z]{2,12})+)\d?"
 
 
 class Levels(dict[str, int]):
@@ -56,52 +60,67 @@ class Levels(dict[str, int]):
 
     __eq__, __ne__, __hash__ = object.__eq__, object.__ne__, object.__hash__  # type: ignore[assignment]
 
-    def __init__(self, enabled: bool, extra_names: tuple[str, ...]) -> None:
-        self.enabled, self._extra_names = enabled, extra_names
-        extra = [re.escape(word) for name in self._extra_names for word in _words(name)[:1]]
-        # Finds, in lower-case text, each word from its stem on.
-        self.stems = re.compile(rf"(?:{'|'.join([*_STEMS, *extra])})[\w-]*")
+    def __init__(self, enabled: bool, own_names: tuple[str, ...]) -> None:
+        self.enabled = enabled
+        # The longest first, so that `-pin_count` overrules `pin`.
+        self._own = sorted(own_names, key=len, reverse=True)
+        added = [word for name in own_names if name[0] != "-" for word in words_of(name)[:1]]
+        self._stems = (*_STEMS, *added)
+
+    def has_stem(self, lowered: str) -> bool:
+        return any(map(lowered.__contains__, self._stems))
+
+    @once
+    def stems(self) -> re.Pattern[str]:
+        """Finds, in lower-case text, each word from its stem on."""
+        return re.compile(rf"(?:{'|'.join(map(re.escape, self._stems))})[\w-]*")
 
     def __missing__(self, name: str) -> int:
         if not self.enabled or len(name) > 100:
             return NO
         if len(self) >= limits.CACHE_ENTRIES:
             self.clear()
-        has_stem = self.stems.search(name.lower())
-        level = self[name] = _secrecy(name, self._extra_names) if has_stem else NO
+        lowered = name.lower()
+        level = self[name] = self._level(name) if self.has_stem(lowered) or lowered == "sid" else NO
         return level
+
+    def _level(self, name: str) -> int:
+        words = words_of(name)
+        for own in self._own:
+            if f"_{'_'.join(words_of(own))}_" in f"_{'_'.join(words)}_":
+                return NO if own[0] == "-" else SURE
+        return NO if name in ("PWD", "OLDPWD") else _secrecy(words)
 
 
 levels_for = lru_cache(8)(Levels)
 
 
-def _secrecy(name: str, extra_names: tuple[str, ...]) -> int:
-    """Return how strongly a variable, field, key or header of this name suggests a secret."""
-    words = _words(name)
-    joined = f"_{'_'.join(words)}_"
-    if any(f"_{'_'.join(_words(extra))}_" in joined for extra in extra_names):
-        return SURE
-    if not words or words[-1] in _ABOUT or name in ("PWD", "OLDPWD"):
-        return NO
-    if words[-1] in ("value", "str", "bytes", "header", "b64", "hex") and len(words) > 1:
-        words.pop()
-    last, previous = words[-1], words[-2] if len(words) > 1 else ""
-    if not _SURE_ANYWHERE.isdisjoint(words) or last.endswith(_SURE_ENDINGS):
-        return SURE
-    if last in _SURE_AT_END:
-        return NO if previous in _ORDINARY_PASSES else ITEM if words == ["pass"] else SURE
-    if last in ("key", "keys"):
-        if previous in _BEFORE_KEY:
-            return SURE
-        return KEY if previous and previous not in _ORDINARY_KEYS and last == "key" else NO
-    if last in ("token", "tokens") and previous in _BEFORE_TOKEN:
-        return SURE
-    if last.endswith("token") or last in ("auth", "cookie", "cookies", "jwt", "bearer"):
+def _secrecy(words: list[str]) -> int:
+    if "".join(words).endswith(("sessionid", "sessid")) or words == ["sid"]:
         return TOKEN
-    return NO
+    if not words or words[-1] in _ABOUT:
+        return NO
+    while words[-1] in _FORMS and len(words) > 1:
+        words = words[:-1]
+    last, previous = words[-1], words[-2] if len(words) > 1 else ""
+    if last in _PLAIN or last.endswith(_PLAIN_ENDINGS):
+        return SURE
+    if last == "pass":
+        return NO if previous in _ORDINARY_PASSES else SURE if previous else LIKELY
+    if (last in ("key", "keys") and previous in _BEFORE_KEY) or (
+        last in ("token", "tokens") and previous in _BEFORE_TOKEN
+    ):
+        return SURE
+    if not _TELLING.isdisjoint(words):
+        return LIKELY
+    if last == "key":
+        return TOKEN if previous and previous not in _ORDINARY_KEYS else NO
+    if last.endswith("token"):
+        return NO if previous in _ORDINARY_TOKENS else TOKEN
+    return TOKEN if last in ("auth", "cookie", "cookies", "jwt", "bearer") else NO
 
 
-def _words(name: str) -> list[str]:
+def words_of(name: str) -> list[str]:
     return [word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|s3|[A-Z]?[^\W\dA-Z_]+", name)]
 
 
@@ -110,33 +129,9 @@ def inherited(level: int, name: str) -> int:
 
     That may be a schema, a column or a form's errors, all full of harmless text.
     """
-    words = _words(name[:100])
+    words = words_of(name[:100])
     if not words:
-        return min(level, ITEM)
+        return min(level, LIKELY)
     if words[-1] in _ABOUT:
         return NO
     return level if words[-1] in ("value", "data", "raw", "text") else min(level, TOKEN)
-
-
-def is_secret(level: int, text: str) -> bool:
-    if level == NO or not text.strip():
-        return False
-    if level == SURE:
-        return not re.fullmatch(_SENTENCE_OR_ROUTE, text[:300])
-    if level == ITEM:
-        return " " not in text
-    if len(text) < (16 if level == KEY else 8) or re.fullmatch(_NUMBER, text[:200]):
-        return False
-    if not re.fullmatch(r"[\w.+/=~:;%|!@#$*-]+", text[:200].replace("; ", ";"), re.ASCII):
-        return False
-    # A credential has a part that is neither a word nor a small number.
-    return not all(re.fullmatch(_WORDLIKE, part) for part in re.split(r"[\W_]+", text[:200]))
-
-
-def is_distinctive(secret: str) -> bool:
-    """Tell whether finding this text somewhere else means that the secret is there."""
-    return (
-        len(secret) >= limits.SECRET_LENGTH
-        and not (re.fullmatch(r"[A-Za-z_-]+", secret) and _COMMON.issuperset(_words(secret)))
-        and len(set(secret)) > 2
-    )

@@ -1,6 +1,8 @@
 """Walk from a frame's variables through what they hold, learning the secrets on the way."""
 
 from collections import deque
+from collections.abc import Mapping
+from functools import partial
 from typing import Any, NamedTuple
 
 from pytest_richtrace.masking.contents import Parts, kind_of, parts_of
@@ -55,7 +57,9 @@ class _Walk:
             secrecy = secrets.level(name, NO if texts_only and kind != "text" else outer)
             if kind == "text":
                 if secrecy:
-                    secrets.consider(secrecy, objects.plain_text(value, limits.MESSAGE))
+                    secrets.consider(
+                        secrecy, objects.decoded(objects.plain_text(value, limits.MESSAGE))
+                    )
                 else:
                     self.texts[objects.decoded(objects.plain_text(value, SCANNED))] = None
             elif kind == "number":
@@ -67,9 +71,11 @@ class _Walk:
                 (self.bulk if is_bulk else self.near).append(_Holder(value, kind, secrecy, depth))
 
 
-def new_secrets(settings: Settings) -> Secrets:
-    """Return a set of secrets that begins with those of the environment."""
+def new_secrets(settings: Settings, values: Mapping[str, object] = {}) -> Secrets:
+    """Return a set of secrets that begins with those of the environment and of these values."""
     secrets = Secrets(levels_for(settings.mask, settings.secret_names))
     for secret in environment_secrets(secrets.levels) if settings.mask else ():
         secrets.add(secret)
+    if values and settings.mask:
+        secrets.search_later(partial(search, list(values.items())))
     return secrets

@@ -15,6 +15,21 @@ GROUP_WIDTH = 15
 GROUP_DEPTH = 6
 EXCEPTIONS_PER_REPORT = 60
 THREADS = 30
+RELATED = 5
+PRINTED_TEXT = 200_000  # the last characters of a process's output, searched for tracebacks
+SAID = 400  # characters of a response's body or a command's output
+
+# Folding and the last screen
+FOLDED_VARIANTS = 10
+FOLDED_SECTIONS = 3
+PLACES = 10
+
+# `--trace-calls`
+CALL_LINES = 15
+CALL_LINES_EXPANDED = 70
+CALL_DEPTH = 8
+CALL_VALUE = 50
+CALLS_COUNTED = 2_000
 
 # Frames
 FRAMES = 200
@@ -47,8 +62,8 @@ LOOKUP_KEYS = 10_000
 HINT_CANDIDATES = 2_000
 
 # The user's `__str__`, `__repr__` and `__tracebackhide__`, in seconds
-CALL_SECONDS = 0.3
-CALLS_PER_REPORT_SECONDS = 0.7
+MESSAGE_SECONDS = 5
+REPR_SECONDS = 1
 IMPORT_SECONDS = 10
 
 # The search for secrets
@@ -63,6 +78,7 @@ SEARCH_VALUES = 5_000
 # Whole texts, in bytes
 REPORT = 64_000
 
+MARKED_EXCEPTIONS = 1_000
 JSON_DEPTH = 64
 CACHE_ENTRIES = 10_000
 CACHED_CODE = 500

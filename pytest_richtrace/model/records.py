@@ -113,6 +113,13 @@ class Colour(NamedTuple):
     code: Name
 
 
+class Said(NamedTuple):
+    """What a response, a command or an exception has stored beyond the message."""
+
+    name: Code
+    text: Prose
+
+
 class Error(NamedTuple):
     """One exception. Its chain is flat: `causes` runs from the nearest link to the root."""
 
@@ -132,16 +139,53 @@ class Error(NamedTuple):
     suggestion: str = ""
     difference: Difference | None = None
     colours: tuple[Colour, ...] = ()
+    said: tuple[Said, ...] = ()
+
+
+class Related(NamedTuple):
+    """An exception that never reached the test, and how we know of it."""
+
+    kind: Name
+    source: str
+    exception: Error
+    total: int = 1
+
+
+class Caught(NamedTuple):
+    """An exception that a call caught and did not raise again."""
+
+    text: str
+    frame: Frame
+    total: int = 1
+
+
+class Call(NamedTuple):
+    """A call into the project. Its frame stands at the line where it ended."""
+
+    frame: Frame
+    depth: int
+    arguments: tuple[Value, ...] = ()
+    outcome: Name = "running"
+    result: str = ""
+    total: int = 1
+    more_uncounted: bool = False
+    caught: tuple[Caught, ...] = ()
+
+
+class CallTree(NamedTuple):
+    """The calls from one line of the test, one fixture or one thread, each before those it made."""
+
+    source: str
+    calls: tuple[Call, ...]
 
 
 class Thread(NamedTuple):
-    """Threads or tasks that stand at the same place, or one thread that raised."""
+    """Threads or tasks that stand at the same place."""
 
     kind: Name
     names: tuple[str, ...]
     total: int = 1
     frames: tuple[Step, ...] = ()
-    exception: Error | None = None
     holds: tuple[str, ...] = ()
     waits_for: str | None = None
 
@@ -157,6 +201,10 @@ class Trace(NamedTuple):
     deadlocks: tuple[str, ...] = ()
     fault: Name | None = None
     locations: tuple[Frame, ...] | None = None
+    related: tuple[Related, ...] = ()
+    more_related: int = 0
+    calls: tuple[CallTree, ...] = ()
+    more_calls: int = 0
 
 
 def own_frames(steps: tuple[Step, ...]) -> list[Frame]:
@@ -172,3 +220,8 @@ def each_error(error: Error) -> Iterator[Error]:
 
 def level_count(steps: Iterable[object]) -> int:
     return sum(step.omitted if isinstance(step, Gap) else 1 for step in steps)
+
+
+def is_failed_check(error: Error) -> bool:
+    """Tell whether a test found something wrong, as against code that broke."""
+    return error.type in ("AssertionError", "Failed")

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
+from pytest_richtrace.model.records import Value
 from pytest_richtrace.pristine import START_FOLDER
 
 
@@ -52,6 +53,7 @@ class Options(NamedTuple):
     fold: bool
     json_path: str | None
     hang_seconds: float | None
+    calls: bool
     in_pytester: bool
     named: bool  # whether any `--trace-*` option or twin was given
     pytest_form: bool  # whether the user asked for one of pytest's own traceback forms
@@ -65,4 +67,5 @@ class RunningTest(NamedTuple):
     arguments: Mapping[str, object] = {}
     name: str = ""
     comparison: Comparison | None = None
+    values_at_raise: Mapping[tuple[int, int, int], tuple[Value, ...]] = {}  # from `--trace-calls`
     cleaned_up: bool = False  # whether its teardown has run since the exception was raised

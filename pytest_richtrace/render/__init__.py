@@ -1,6 +1,7 @@
 """Turn records into text and JSON. This stage reads only the model."""
 
 from pytest_richtrace.render import json_format
+from pytest_richtrace.render.calls import call_lines
 from pytest_richtrace.render.json_format import from_json, to_json
 from pytest_richtrace.render.layouts import LAYOUTS
 from pytest_richtrace.render.outline import outline
@@ -25,6 +26,7 @@ __all__ = [
     "MAY_HAVE_CHANGED",
     "Theme",
     "View",
+    "call_lines",
     "from_json",
     "gap_text",
     "highlighter",

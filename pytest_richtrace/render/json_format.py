@@ -10,7 +10,7 @@ from pytest_richtrace.model.records import Frame, Gap, Trace
 from pytest_richtrace.model.texts import rewrite
 from pytest_richtrace.printable import printable
 
-VERSION = 1
+VERSION = 2
 
 _encode = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 _decode = json.JSONDecoder().decode
@@ -42,12 +42,28 @@ def from_json(text: str | bytes) -> Trace:
             f"backtrace JSON has version {version}, newer than this release's {VERSION}: "
             "upgrade pytest-richtrace"
         )
+    if version == 1:
+        data = _from_version_1(data)
     try:
         trace: Trace = _load(data, Trace, 0)
     except _Mismatch as mismatch:
         where = ".".join(reversed(mismatch.path[-8:]))
         raise ValueError(f"backtrace JSON is malformed: {where} {mismatch}") from None
     return rewrite(trace, printable)
+
+
+def _from_version_1(data: dict[str, Any]) -> dict[str, Any]:
+    """A thread's exception was among the `threads`."""
+    if type(data.get("threads")) is not list:
+        return data
+    threads, related = [], []
+    for thread in data["threads"]:
+        if type(thread) is dict and thread.get("exception") and type(thread.get("names")) is list:
+            name = ", ".join(map(str, thread["names"]))
+            related.append({"kind": "thread", "source": name, "exception": thread["exception"]})
+        else:
+            threads.append(thread)
+    return data | {"threads": threads, "related": related}
 
 
 class _Mismatch(Exception):

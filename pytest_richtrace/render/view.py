@@ -30,7 +30,8 @@ class View(NamedTuple):
     def link(self, text: str, path: str) -> str:
         if not (self.colour and self.links):
             return text
-        return f"\x1b]8;;file:///{quote(path.replace(real.sep, '/').lstrip('/'), '/:', errors='replace')}\x1b\\{text}\x1b]8;;\x1b\\"
+        address = quote(path.replace(real.sep, "/").lstrip("/"), "/:", errors="replace")
+        return f"\x1b]8;;file:///{address}\x1b\\{text}\x1b]8;;\x1b\\"
 
     def fit(self, text: str) -> str:
         """Return the text with what the output cannot encode escaped."""

@@ -72,7 +72,7 @@ class Entries:
             changes.append((self._text, text))
             if not text.endswith(self._rest):
                 error = error._replace(members=(), more_members=0)
-                trace = trace._replace(threads=(), more_threads=0, deadlocks=())
+                trace = Trace(trace.root, error, fault=trace.fault)
             error = with_message(error, text.removesuffix(self._rest))._replace(hint=None)
         return trace._replace(exception=error), changes
 
@@ -139,4 +139,6 @@ def _joined(steps: list[Step]) -> tuple[Step, ...]:
 def with_message(error: Error, text: str) -> Error:
     """Return the error with an edited text, which holds its notes too, as its message."""
     message = "" if text == error.type else escape(text).removeprefix(f"{error.type}: ")
-    return error._replace(message=message, notes=(), suggestion="", difference=None, colours=())
+    return error._replace(
+        message=message, notes=(), suggestion="", difference=None, colours=(), said=()
+    )

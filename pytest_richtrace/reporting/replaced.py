@@ -18,9 +18,8 @@ def hide_replaced(trace: Trace, changes: list[Change]) -> Trace:
     }
     if trace.exception:
         words.discard(trace.exception.type)
-    secrets = Secrets(levels_for(False, ()), "<hidden>")
-    for word in words:
-        secrets.hide_word(word)
+    secrets = Secrets(levels_for(False, ()), "hidden")
+    secrets.hide_words(words)
     return secrets.finished(trace) if words else trace
 
 

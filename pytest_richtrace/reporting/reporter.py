@@ -1,27 +1,36 @@
 """Put our report in place of pytest's own, except where pytest's is wanted."""
 
 import sys
-from collections.abc import Generator
+from collections.abc import Callable, Generator
 from contextlib import AbstractContextManager
+from itertools import takewhile
 from typing import Any
 
 import pytest
 
 from pytest_richtrace import internals
-from pytest_richtrace.capture import Recorder, crash_of, record_threads
+from pytest_richtrace.capture import ErrorRecorder, Recorder, record_threads, search_for_secrets
 from pytest_richtrace.current import current
 from pytest_richtrace.format import format_trace
 from pytest_richtrace.internals import ConftestImportFailure
-from pytest_richtrace.masking import new_secrets
+from pytest_richtrace.masking import Secrets
 from pytest_richtrace.model import limits
-from pytest_richtrace.model.records import Error, Trace, own_frames
-from pytest_richtrace.model.settings import Options, RunningTest
+from pytest_richtrace.model.records import Trace, own_frames
+from pytest_richtrace.model.settings import Options, RunningTest, Settings
 from pytest_richtrace.pending import Pending
 from pytest_richtrace.printable import bounded
+from pytest_richtrace.related import (
+    Surroundings,
+    crash_of,
+    signature,
+    with_related,
+    without_tracebacks,
+)
 from pytest_richtrace.render import Theme, highlighter, json_format, view_of
 from pytest_richtrace.reporting import items, summary, transport
 from pytest_richtrace.reporting.crash_line import crash_line
 from pytest_richtrace.reporting.failures import FailureRecorder
+from pytest_richtrace.reporting.last_screen import last_screen
 from pytest_richtrace.reporting.longrepr import (
     Failure,
     ImportFailure,
@@ -29,9 +38,11 @@ from pytest_richtrace.reporting.longrepr import (
     Output,
     attach,
     failure_of,
+    safely_formatted,
     trace_of,
 )
 from pytest_richtrace.safe import objects
+from pytest_richtrace.stack import traceback_entries, without_gaps
 
 
 class Reporter:
@@ -51,6 +62,7 @@ class Reporter:
         self._pending = pending
         self.output = Output(view_of(self.settings, self._theme), self._form == "line")
         self._latest: Failure | None = None
+        self._shown: tuple[str, Failure] | None = None  # the latest test that failed
         self._collection_errors: dict[str, object] = {}
 
     def check_theme(self) -> None:
@@ -109,6 +121,39 @@ class Reporter:
         # A subtest's report is a copy that was made by serialising ours.
         elif latest and str(getattr(report.longrepr, "reprcrash", "")) == str(latest.reprcrash):
             report.longrepr = latest
+        if latest and report.failed and self._form not in ("line", "no"):
+            self._shown = report.nodeid, latest
+            report.sections = [
+                (title, self.without_shown(report.nodeid, text)) for title, text in report.sections
+            ]
+
+    def without_shown(self, nodeid: str, text: str) -> str:
+        """Return a test's output without the tracebacks that its report has as frames."""
+        trace = (
+            self._shown[1].trace()
+            if self._shown and self._shown[0] == nodeid and "Traceback" in text
+            else None
+        )
+        if not (trace and trace.exception):
+            return text
+        shown = {
+            signature(error)
+            for error in (trace.exception, *(each.exception for each in trace.related))
+        }
+        return without_tracebacks(
+            text, lambda error: signature(error) in shown, "(its traceback is in the report)"
+        )
+
+    def interrupted_text(self, item: pytest.Item, error: BaseException) -> str:
+        view = self.output.view_for(
+            internals.writer_of(self._config.pluginmanager.get_plugin("terminalreporter"))
+        )
+        return safely_formatted(self.failures.interrupted(item, error), view)
+
+    def last_screen(self, terminal: Any, shown_id: Callable[[str], str]) -> list[str]:
+        return last_screen(
+            terminal, self._options, self.output.view_for(internals.writer_of(terminal)), shown_id
+        )
 
     def pack(self, report: Any) -> Generator[None, Any, Any]:
         return transport.pack(report, to_controller=hasattr(self._config, "workerinput"))
@@ -120,24 +165,25 @@ class Reporter:
             report.longrepr = self._collection_errors.setdefault(report.nodeid, report.longrepr)
         return report
 
-    def json_line(self, report: Any) -> str:
+    def learn_secrets(self, error: BaseException, secrets: Secrets) -> None:
+        """Search the frames of an exception whose text someone else wrote."""
+        stack = without_gaps(traceback_entries(error))
+        search_for_secrets([stack], [("", error)], secrets)
+
+    def json_line(self, report: Any, test: str) -> str:
         trace, text = trace_of(report.longrepr), None
         # Others' text stands in for an exception, or surrounds ours as pytest-check's does.
         if trace is None or not (self._options.pytest_form or failure_of(report.longrepr)):
-            text = (
-                new_secrets(self.settings)
-                .finished(Error("", bounded(report.longreprtext, limits.MESSAGE)))
-                .message
-            )
+            text = bounded(report.longreprtext, limits.MESSAGE)
         phase = report.when if report.when in ("collect", "setup", "call", "teardown") else "crash"
         return json_format.to_json(
-            trace or Trace(self.settings.root), test=report.nodeid, phase=phase, text=text
+            trace or Trace(self.settings.root), test=test, phase=phase, text=text
         )
 
     def threads_text(self, test_thread: int, encoding: str) -> str:
         """Return where every thread and task stands now."""
         recorder = Recorder(self.settings, current.test(), self.settings.style, natives=True)
-        trace = recorder.finish(record_threads(recorder, test_thread))
+        trace = recorder.finish(record_threads(recorder, test_thread, self._pending.threads_before))
         return format_trace(trace, self.output.view._replace(encoding=encoding))
 
     def explain_crash(self, report: Any, dump: str) -> None:
@@ -153,6 +199,23 @@ class Reporter:
     def summarising(self, terminal: Any) -> AbstractContextManager[None]:
         fold = self._options.fold and self._form not in ("line", "no")
         return summary.summarising(terminal, self.output, fold=fold)
+
+
+def text_outside_tests(error: BaseException, settings: Settings) -> str | None:
+    """Return the report of an error in a conftest or a hook; None if it is pytest's."""
+    entries = without_gaps(traceback_entries(error))
+    inner = list(takewhile(lambda entry: entry.site.origin != "project", entries))
+    passed_through = (
+        len(inner) == len(entries)
+        or entries[len(inner)].site.event == "yield"
+        or any(entry.site.owner.file.package == "pluggy" for entry in inner)
+    )
+    if passed_through and not issubclass(type(error), SyntaxError):
+        return None
+    recorder = Recorder(settings, RunningTest(), settings.style, natives=True)
+    errors = ErrorRecorder(recorder)
+    trace = with_related(Trace(settings.root, errors.record(error)), error, errors, Surroundings())
+    return format_trace(recorder.finish(trace), view_of(settings))
 
 
 @objects.per_class

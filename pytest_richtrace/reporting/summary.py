@@ -8,7 +8,9 @@ from typing import Any
 
 from pytest_richtrace import internals, repeats
 from pytest_richtrace.fallback import describe_fault
+from pytest_richtrace.model import limits
 from pytest_richtrace.model.records import Trace
+from pytest_richtrace.printable import counted
 from pytest_richtrace.render import View
 from pytest_richtrace.reporting.longrepr import MessageAlone, Output, failure_of, safely_formatted
 
@@ -67,7 +69,7 @@ def _folded(reports: list[Any], teardowns: list[Any], view: View, shown_capture:
     for report in reports:
         failure = failure_of(report.longrepr)
         trace = failure.trace() if failure and not internals.was_shown_in_pdb(report) else None
-        cause = trace and not isinstance(failure, MessageAlone) and repeats.cause_of(trace)
+        cause = trace and not isinstance(failure, MessageAlone) and repeats.fold_key(trace)
         groups.setdefault((report.when, cause) if cause else id(report), []).append((report, trace))
     late = {report.nodeid: report.sections for report in teardowns}
     return [
@@ -83,10 +85,11 @@ def _stand_in(
     shown = repeats.typical([trace for _, trace in group])
     captured: dict[tuple[str, str], list[str]] = {}
     added: dict[tuple[str, str], list[str]] = {}
-    tests = []
-    for index, (report, trace) in enumerate(group):
-        name = _name(report)
-        tests.append((name, trace))
+    tests = [(_name(report), trace) for report, trace in group]
+    _, names = repeats.shortened([name for name, _ in tests])
+    # The output of the test whose report is shown comes first.
+    for index in sorted(range(len(group)), key=lambda index: index != shown):
+        report, name = group[index][0], names[index]
         sections = list(report.sections)
         if index != shown:  # pytest adds these itself for the report that it prints
             sections += [each for each in late.get(report.nodeid, ()) if "teardown" in each[0]]
@@ -109,10 +112,21 @@ def _name(report: Any) -> str:
 
 
 def _labelled(sections: dict[tuple[str, str], list[str]], total: int) -> list[tuple[str, str]]:
-    return [
-        (title if len(names) == total else f"{title} of {', '.join(names)}", text)
-        for (title, text), names in sections.items()
-    ]
+    """Return the first few texts under each title, each with its tests, and count the rest."""
+    by_title: dict[str, list[tuple[str, list[str]]]] = {}
+    for (title, text), names in sections.items():
+        by_title.setdefault(title, []).append((text, names))
+    found = []
+    for title, texts in by_title.items():
+        for text, names in texts[: limits.FOLDED_SECTIONS]:
+            found.append(
+                (title if len(names) == total else f"{title} of {repeats.first_names(names)}", text)
+            )
+        if rest := sum(len(names) for _, names in texts[limits.FOLDED_SECTIONS :]):
+            found.append(
+                (f"{title} of {counted(rest, 'more test')}", "(--trace-repeats=show prints it)")
+            )
+    return found
 
 
 class _Printed:

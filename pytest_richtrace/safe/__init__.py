@@ -5,7 +5,6 @@ from pytest_richtrace.safe.guard import Guard, Refusal
 from pytest_richtrace.safe.objects import (
     MISSING,
     class_attribute,
-    decoded,
     module_of,
     name_of,
     package_of,
@@ -17,7 +16,6 @@ __all__ = [
     "Guard",
     "Refusal",
     "class_attribute",
-    "decoded",
     "module_of",
     "name_of",
     "objects",

@@ -1,7 +1,6 @@
 """Run the little user code that a report needs, against the clock."""
 
 import _signal  # type: ignore[import-not-found]  # `signal` adds 20 us of enum conversions a call
-import _thread
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -31,33 +30,38 @@ class _Overdue(BaseException):
 
 
 class Guard:
-    """One report's allowance of time for the user's code."""
+    """One report's allowance of time for the user's code. Messages have one of their own."""
 
-    def __init__(self) -> None:
-        self.may_run_code = True
-        self._seconds_left = limits.CALLS_PER_REPORT_SECONDS
+    def __init__(self, *, may_run_code: bool = True) -> None:
+        self.may_run_code = may_run_code
+        self._seconds_left = {True: 2.0 * limits.MESSAGE_SECONDS, False: 2.0 * limits.REPR_SECONDS}
 
     @contextmanager
     def running_nothing(self) -> Iterator[None]:
         """Refuse all calls in this block, since other threads may hold what they need."""
-        self.may_run_code = False
+        before, self.may_run_code = self.may_run_code, False
         try:
             yield
         finally:
-            self.may_run_code = True
+            self.may_run_code = before
 
-    def call(self, function: Callable[[Any], Any], argument: object) -> Any:
+    def call(
+        self, function: Callable[[Any], Any], argument: object, *, is_message: bool = False
+    ) -> Any:
         """Return `function(argument)`, or a Refusal. Only a real Ctrl-C gets through."""
         if not self.may_run_code:
             return Refusal("was skipped")
-        seconds = min(self._seconds_left, limits.CALL_SECONDS)
+        seconds = min(
+            self._seconds_left[is_message],
+            limits.MESSAGE_SECONDS if is_message else limits.REPR_SECONDS,
+        )
         if seconds < 0.001:
             return Refusal("was skipped: out of time")
         started = real.monotonic()
         try:
             return _call_with_alarm(function, argument, seconds)
         finally:
-            self._seconds_left -= real.monotonic() - started
+            self._seconds_left[is_message] -= real.monotonic() - started
 
 
 def _attempt(function: Callable[[Any], Any], argument: object) -> Any:
@@ -99,9 +103,12 @@ def _call_with_alarm(function: Callable[[Any], Any], argument: object, seconds: 
         while frame and frame.f_code is not _attempt.__code__:
             inside.append(frame)
             frame = frame.f_back
-        # An import that is cut short leaves modules half made, for every later test.
-        importing = any("importlib._bootstrap" in each.f_code.co_filename for each in inside)
-        if frame is None or (importing and real.monotonic() < last_moment):
+        # With no frame inside, a call into C has only now returned: its result is still good.
+        if (
+            frame is None
+            or not inside
+            or (_is_importing(inside[0]) and real.monotonic() < last_moment)
+        ):
             return
         alarms += 1
         if alarms > 1:
@@ -116,7 +123,7 @@ def _call_with_alarm(function: Callable[[Any], Any], argument: object, seconds: 
             raise ValueError("a handler set from C cannot be put back")
         handler = _signal.signal(_signal.SIGALRM, on_alarm)
     except (AttributeError, ValueError):
-        return _call_in_thread(function, argument, seconds)
+        return _call_traced(function, argument, seconds)
     timer = _signal.setitimer(_signal.ITIMER_REAL, seconds, _RETRY_SECONDS)
     try:
         return _attempt(function, argument)
@@ -130,16 +137,38 @@ def _call_with_alarm(function: Callable[[Any], Any], argument: object, seconds: 
             sys.settrace(tracer)
 
 
-def _call_in_thread(function: Callable[[Any], Any], argument: object, seconds: float) -> Any:
-    """Off the main thread and on Windows there is no alarm: wait for a while, then walk away."""
-    results = [_TOO_SLOW]
-    finished = _thread.allocate_lock()
-    finished.acquire()
+def _call_traced(function: Callable[[Any], Any], argument: object, seconds: float) -> Any:
+    """Off the main thread and on Windows there is no alarm, so look at the clock at each line.
 
-    def run() -> None:
-        results.append(_attempt(function, argument))
-        finished.release()
+    That stops a loop, but not a call that blocks. Another thread would lack this one's state.
+    """
+    deadline = real.monotonic() + seconds
 
-    _thread.start_new_thread(run, ())
-    finished.acquire(timeout=seconds)
-    return results[-1]
+    def check(frame: FrameType, event: str, _: object) -> Any:
+        if frame.f_code is _attempt.__code__:
+            return None
+        frame.f_trace_opcodes = real.version < (3, 12)  # where `while True: pass` starts no line
+        late = real.monotonic() - deadline
+        if (
+            late > 0
+            and event in ("line", "opcode")
+            and (late > limits.IMPORT_SECONDS or not _is_importing(frame))
+        ):
+            raise _Overdue
+        return check
+
+    tracer = sys.gettrace()
+    sys.settrace(check)
+    try:
+        return _attempt(function, argument)
+    finally:
+        sys.settrace(tracer)
+
+
+def _is_importing(frame: FrameType | None) -> bool:
+    """An import that is cut short leaves modules half made, for every later test."""
+    while frame and frame.f_code is not _attempt.__code__:
+        if "importlib._bootstrap" in frame.f_code.co_filename:
+            return True
+        frame = frame.f_back
+    return False

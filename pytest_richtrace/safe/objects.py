@@ -5,9 +5,11 @@ asks `issubclass(type(value), ...)` and keys its tables by `id`.
 """
 
 import collections
+import gc
 import sys
 import weakref
 from collections.abc import Callable, Iterable, Mapping
+from inspect import CO_OPTIMIZED
 from types import (
     BuiltinFunctionType,
     ClassMethodDescriptorType,
@@ -221,10 +223,34 @@ _LocalsProxy: Any = type((lambda: sys._getframe().f_locals)())  # a dict before 
 
 
 def locals_of(frame: FrameType) -> dict[str, Any]:
+    """Return a frame's variables, leaving it as it was. Do not change the result."""
+    # Only a frame that has ended is known to the collector.
+    is_function, has_ended = frame.f_code.co_flags & CO_OPTIMIZED, gc.is_tracked(frame)
+    if is_function and not has_ended and _has_no_gil() and not _is_on_this_stack(frame):
+        return {}  # another thread may be running it, and reading them could crash
     scope: Any = frame.f_locals
-    if type(scope) is dict:
+    if type(scope) is not dict:
+        return scope.copy() if type(scope) is _LocalsProxy else as_dict(scope)
+    if has_ended or not is_function:
         return scope
-    return scope.copy() if type(scope) is _LocalsProxy else as_dict(scope)
+    # Before 3.13 the frame keeps this snapshot, and so whatever it later deletes. A debugger, or
+    # someone who holds the dict from `locals()`, needs it to stay.
+    values, code = scope.copy(), frame.f_code
+    if frame.f_trace is None and sys.getrefcount(scope) <= 3:
+        for name in (*code.co_varnames, *code.co_cellvars, *code.co_freevars):
+            scope.pop(name, None)
+    return values
+
+
+def _has_no_gil() -> bool:
+    return not getattr(sys, "_is_gil_enabled", lambda: True)()
+
+
+def _is_on_this_stack(wanted: FrameType) -> bool:
+    frame: FrameType | None = sys._getframe()
+    while frame is not None and frame is not wanted:
+        frame = frame.f_back
+    return frame is not None
 
 
 def attribute(value: object, name: str) -> Any:

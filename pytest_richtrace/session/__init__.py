@@ -1,5 +1,5 @@
 """The plugin's hooks, which cost next to nothing until a test fails."""
 
-from pytest_richtrace.session import hooks, options
+from pytest_richtrace.session import hooks, options, outside
 
-__all__ = ["hooks", "options"]
+__all__ = ["hooks", "options", "outside"]

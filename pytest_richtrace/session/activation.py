@@ -8,12 +8,19 @@ import pytest
 
 from pytest_richtrace.model.settings import Options
 
+_UNWILLING = pytest.StashKey[bool]()
 _OPTED_IN = "PYTEST_RICHTRACE_PYTESTER"
 _STARTED_BY = "PYTEST_RICHTRACE_PARENT_PATH"
 
 
 def in_unwilling_pytester_run(config: pytest.Config, options: Options) -> bool:
     """Tell whether someone's `pytester` test started this run, expecting pytest's own text."""
+    if _UNWILLING not in config.stash:
+        config.stash[_UNWILLING] = _is_unwilling(config, options)
+    return config.stash[_UNWILLING]
+
+
+def _is_unwilling(config: pytest.Config, options: Options) -> bool:
     environment = pytest.MonkeyPatch()
     config.add_cleanup(environment.undo)
     willing = options.named or _OPTED_IN in os.environ

@@ -29,6 +29,9 @@ class Dumper:
             text = reporter.threads_text(test_thread, self._encoding)
         except Exception as fault:
             text = describe_fault(fault)
+        self.write(title, text)
+
+    def write(self, title: str, text: str) -> None:
         if self._stream:
             with suppress(OSError, ValueError):
                 text = f"\nrichtrace: {title}\n{text}\n\n"

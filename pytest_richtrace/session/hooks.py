@@ -11,12 +11,15 @@ import pytest
 
 from pytest_richtrace import internals
 from pytest_richtrace.current import current
-from pytest_richtrace.fallback import fallback_report, place_of, users_links
+from pytest_richtrace.fallback import describe_fault, fallback_report, place_of, users_links
 from pytest_richtrace.model.settings import Comparison, Options, RunningTest
 from pytest_richtrace.pending import Pending
 from pytest_richtrace.pristine import PlainImports, unpatched
 from pytest_richtrace.session import activation
-from pytest_richtrace.session.options import read_options
+from pytest_richtrace.session.dumps import Dumper
+from pytest_richtrace.session.ids import shown_name
+from pytest_richtrace.session.options import read_options, tb_is_from_the_ini_file
+from pytest_richtrace.session.redaction import Redaction
 
 if TYPE_CHECKING:
     from pytest_richtrace.reporting import Reporter
@@ -34,12 +37,15 @@ def start(config: pytest.Config) -> None:
         register(Header("off in a run that pytester started"))
         return
     if options.pytest_form:
-        register(Header(f"standing aside for --tb={config.option.tbstyle}, secrets not masked"))
+        register(Header(f"standing aside for --tb={config.option.tbstyle}"))
     else:
         register(Header(f"{options.settings.style.name} style"))
 
     hooks = Hooks(config, options)
     register(hooks, "richtrace-hooks")
+    if options.settings.mask:
+        register(hooks.redaction)
+        register(hooks.redaction.ids)
     if pytest.version_tuple < (8, 4):
         register(PerPhaseThreadHook(hooks))
     with PlainImports():
@@ -50,15 +56,20 @@ def start(config: pytest.Config) -> None:
         if options.json_path and not hasattr(config, "workerinput"):
             from pytest_richtrace.session.json_log import JsonLog
 
-            register(JsonLog(config, options.json_path, hooks.reporter))
+            register(JsonLog(config, options.json_path, hooks.reporter, hooks.redaction.ids))
+        if options.calls:
+            from pytest_richtrace.session.call_hooks import CallHooks
+
+            hooks.reporter()
+            register(CallHooks(config, options.settings, hooks.pending))
         if options.hang_seconds:
             from pytest_richtrace.session.watchdog import Watchdog
 
-            register(Watchdog(config, hooks.reporter(), options.hang_seconds))
+            register(Watchdog(config, hooks.reporter(), hooks.pending, options.hang_seconds))
         if config.pluginmanager.has_plugin("timeout"):
             from pytest_richtrace.session.timeouts import Timeouts
 
-            register(Timeouts(config, hooks.reporter))
+            register(Timeouts(config, hooks.reporter, hooks.pending))
 
 
 class Header:
@@ -79,7 +90,10 @@ class Hooks:
         self._config, self._options = config, options
         self._theme = os.environ.get("PYTEST_THEME"), os.environ.get("PYTEST_THEME_MODE", "dark")
         self._item: pytest.Item | None = None
-        self._pending = Pending()
+        self.redaction = Redaction(config, options.settings, self.reporter)
+        self.pending = Pending(self.redaction.secrets)
+        self._interrupted: tuple[str, str] | None = None  # a title and a report
+        self._dumper = Dumper(config) if hasattr(config, "workerinput") else None
         self._thread_hook: Callable[[Any], object] | None = None
         self._reporter: Reporter | None = None
         self._lock = threading.RLock()
@@ -93,7 +107,7 @@ class Hooks:
             with PlainImports():
                 from pytest_richtrace.reporting import Reporter
             with self._lock:  # pytest-xdist receives each worker's reports in a thread of its own
-                arguments = self._config, self._options, self._theme, self._pending
+                arguments = self._config, self._options, self._theme, self.pending
                 self._reporter = self._reporter or Reporter(*arguments)
         return self._reporter
 
@@ -121,8 +135,16 @@ class Hooks:
             for name in ("tearDown", "asyncTearDown")
         ]
         own = any(map(_does_something, hooks))
-        self._pending.unittest_cleans_up |= own or bool(getattr(case, "_cleanups", None))
+        self.pending.unittest_cleans_up |= own or bool(getattr(case, "_cleanups", None))
         getattr(type(item), name)(item, case, raised)
+
+    def _note_interrupt(self, item: pytest.Item, interrupt: BaseException) -> None:
+        if self._options.pytest_form or type(interrupt) is not KeyboardInterrupt:
+            return
+        title = f"interrupted in {shown_name(item)}"
+        self._interrupted = title, self.reporter().interrupted_text(item, interrupt)
+        if self._dumper:  # a worker has no summary of its own
+            self._dumper.write(*self._interrupted)
 
     def watch_threads(self) -> None:
         previous = threading.excepthook
@@ -131,7 +153,7 @@ class Hooks:
 
         def hook(raised: threading.ExceptHookArgs) -> object:
             if self._item and raised.exc_value is not None and raised.exc_type is not SystemExit:
-                self._pending.thread_errors.append((raised.thread, raised.exc_value))
+                self.pending.thread_errors.append((raised.thread, raised.exc_value))
             return previous(raised)
 
         self._thread_hook = threading.excepthook = hook
@@ -154,6 +176,7 @@ class Hooks:
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_runtest_protocol(self, item: pytest.Item) -> Generator[None, object, object]:
         self._item = item
+        self.redaction.start(item)
         shadows = {internals.SEAM: partial(self._represent, item)}
         if hasattr(item, "addFailure"):  # the item is also its `TestCase`'s result
             for name in ("addFailure", "addError"):
@@ -162,12 +185,17 @@ class Hooks:
             setattr(item, name, shadow)  # `vars(item)` would slow every later look-up on it
         try:
             return (yield)
+        except KeyboardInterrupt as interrupt:
+            with suppress(Exception), unpatched():
+                self._note_interrupt(item, interrupt)
+            raise
         finally:
             for name in shadows:
                 with suppress(AttributeError):
                     delattr(item, name)
             self._item = None
-            self._pending.clear()
+            self.redaction.start(None)
+            self.pending.clear()
 
     @pytest.hookimpl(wrapper=True, trylast=True)
     def pytest_make_collect_report(self, collector: pytest.Collector) -> Generator[None, Any, Any]:
@@ -182,12 +210,24 @@ class Hooks:
         return report
 
     def pytest_assertrepr_compare(self, op: str, left: object, right: object) -> None:
-        self._pending.comparison = Comparison(op, id(left), id(right))
+        self.pending.comparison = Comparison(op, id(left), id(right))
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         if self._reporter and report.longrepr:
             self._reporter.logged(report)
+        if self.pending.thread_errors and self._item and report.when == "setup" and report.passed:
+            with suppress(Exception), unpatched():
+                self.reporter().failures.keep_thread_errors(self._item)
+        elif report.when == "call" and not hasattr(report, "context"):
+            self.pending.thread_errors = []
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_warning_recorded(self, warning_message: Any, nodeid: str) -> None:
+        if self._reporter and "Thread" in warning_message.category.__name__:
+            warning_message.message = self._reporter.without_shown(
+                nodeid, str(warning_message.message)
+            )
 
     @pytest.hookimpl(wrapper=True)
     def pytest_report_to_serializable(self, report: Any) -> Generator[None, Any, Any]:
@@ -211,7 +251,24 @@ class Hooks:
             with suppress(OSError):
                 summarising = self._reporter.summarising(terminalreporter)
         with summarising:
-            return (yield)
+            result = yield
+        if self._interrupted:
+            terminalreporter.write_sep("=", self._interrupted[0], red=True)
+            terminalreporter.write_line(self._interrupted[1])
+        if failed and not self._config.getoption("no_summary", False):
+            for line in self._closing_lines(terminalreporter):
+                terminalreporter.write_line(line)
+        return result
+
+    def _closing_lines(self, terminal: Any) -> list[str]:
+        if self._options.pytest_form:
+            form = f"the ini file's --tb={self._config.option.tbstyle}"
+            notice = f"richtrace: stood aside for {form}; --trace-style=ruby overrules it"
+            return [notice] if tb_is_from_the_ini_file(self._config) else []
+        try:
+            return self.reporter().last_screen(terminal, self.redaction.ids.shown)
+        except Exception as fault:
+            return [describe_fault(fault)]
 
 
 class PerPhaseThreadHook:

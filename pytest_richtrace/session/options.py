@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import pytest
 
 from pytest_richtrace.model.settings import RUBY, STYLES, VERBOSE, Options, Project, Settings
+from pytest_richtrace.pristine import real
 
 
 class _Option(NamedTuple):
@@ -51,42 +52,64 @@ def add_options(parser: pytest.Parser) -> None:
         typed = option.convert is not str and pytest.version_tuple >= (9,)
         kind: Any = option.convert.__name__ if typed else None
         parser.addini(f"trace_{name}", option.help, type=kind, default=None)
-    parser.addini("trace_secret_names", "More names whose values are secrets.", type="args")
+    parser.addini(
+        "trace_secret_names",
+        "More names whose values are secrets; -NAME for those that are not.",
+        type="args",
+    )
     parser.addini(
         "trace_project",
         "Modules or folders that are yours; -NAME for those that are not.",
         type="args",
     )
+    calls = "Add to a failure's report the calls into the project that the test made."
+    group.addoption("--trace-calls", action="store_true", help=calls)
+    parser.addini("trace_calls", calls, type="bool")
     parser.addini("trace_pytester", "Also report in runs that pytester starts.", type="bool")
 
 
 def read_options(config: pytest.Config) -> Options:
     given = {name: _value(config, name, option) for name, option in _OPTIONS.items()}
-    named = getattr(config, "args", ()) if config.getoption("pyargs", False) else ()
+    named = getattr(config, "args", ()) if _given(config, "pyargs", False) else ()
     packages = [
         package for argument in named if (package := re.split("[.:]", argument)[0]).isidentifier()
     ]
     settings = Settings(
-        style=STYLES.get(
-            given["style"], VERBOSE if config.getoption("showlocals", False) else RUBY
-        ),
+        style=STYLES.get(given["style"], VERBOSE if _given(config, "showlocals", False) else RUBY),
         limit=given["limit"],
         mask=given["secrets"] != "show",
         secret_names=_names(config, "trace_secret_names"),
-        expanded=config.getoption("verbose", 0) > 1,
-        full_trace=config.getoption("fulltrace", False),
+        expanded=_given(config, "verbose", 0) > 1,
+        full_trace=_given(config, "fulltrace", False),
         root=str(config.invocation_params.dir),
         project=Project(str(config.rootpath), (*packages, *_names(config, "trace_project"))),
     )
+    calls = bool(_given(config, "trace_calls") or _ini(config, "trace_calls", "true or false"))
+    if calls and real.version < (3, 12):
+        raise pytest.UsageError("--trace-calls needs Python 3.12 or later")
     return Options(
         settings,
         fold=given["repeats"] != "show",
         json_path=given["json"],
         hang_seconds=given["hang"],
+        calls=calls,
         in_pytester=bool(_ini(config, "trace_pytester", "true or false")),
-        named=any(value is not None for value in given.values()),
-        pytest_form=config.getoption("tbstyle", "auto") in ("long", "short", "native")
+        named=calls or any(value is not None for value in given.values()),
+        pytest_form=_given(config, "tbstyle", "auto") in ("long", "short", "native")
         and not given["style"],
+    )
+
+
+def _given(config: pytest.Config, name: str, default: Any = None) -> Any:
+    """While the first conftests load, only `known_args_namespace` has the options."""
+    parsed = config.option if getattr(config, "args", None) else config.known_args_namespace
+    return getattr(parsed, name, default)
+
+
+def tb_is_from_the_ini_file(config: pytest.Config) -> bool:
+    in_ini = any(word.startswith("--tb") for word in config.getini("addopts"))
+    return in_ini and not any(
+        str(word).startswith("--tb") for word in config.invocation_params.args
     )
 
 
@@ -95,7 +118,7 @@ def _names(config: pytest.Config, ini: str) -> tuple[str, ...]:
 
 
 def _value(config: pytest.Config, name: str, option: _Option) -> Any:
-    source, text = f"--trace-{name}", config.getoption(f"trace_{name}")
+    source, text = f"--trace-{name}", _given(config, f"trace_{name}")
     if text is None:
         source = f"trace_{name}"
         text = _ini(config, source, option.expected)

@@ -9,21 +9,26 @@ from typing import TYPE_CHECKING, Any
 
 import pytest
 
+from pytest_richtrace.pending import Pending
 from pytest_richtrace.session.dumps import Dumper
+from pytest_richtrace.session.ids import shown_name
 
 if TYPE_CHECKING:
     from pytest_richtrace.reporting import Reporter
 
 
 class Timeouts:
-    def __init__(self, config: pytest.Config, reporter: Callable[[], "Reporter"]) -> None:
-        self._reporter = reporter
+    def __init__(
+        self, config: pytest.Config, reporter: Callable[[], "Reporter"], pending: Pending
+    ) -> None:
+        self._reporter, self._pending = reporter, pending
         self._dumper = Dumper(config)
 
     @pytest.hookimpl(wrapper=True, optionalhook=True)
     def pytest_timeout_set_timer(
         self, item: pytest.Item, settings: Any
     ) -> Generator[None, Any, Any]:
+        self._pending.note_threads()
         result = yield
         if settings.method == "signal" and threading.current_thread() is threading.main_thread():
             self._precede_handler(item)
@@ -53,7 +58,9 @@ class Timeouts:
 
                 def expire(*arguments: object, theirs: Any = timer.function) -> None:
                     with suppress(Exception):
-                        self._dumper.dump(f"{item.nodeid} timed out", self._reporter(), test_thread)
+                        self._dumper.dump(
+                            f"{shown_name(item)} timed out", self._reporter(), test_thread
+                        )
                     theirs(*arguments)
 
                 timer.function = expire

@@ -6,9 +6,11 @@ from typing import NamedTuple
 
 import pytest
 
+from pytest_richtrace.pending import Pending
 from pytest_richtrace.pristine import real
 from pytest_richtrace.reporting import Reporter
 from pytest_richtrace.session.dumps import Dumper
+from pytest_richtrace.session.ids import shown_name
 
 
 class _Phase(NamedTuple):
@@ -19,10 +21,12 @@ class _Phase(NamedTuple):
 
 
 class Watchdog:
-    def __init__(self, config: pytest.Config, reporter: Reporter, seconds: float) -> None:
+    def __init__(
+        self, config: pytest.Config, reporter: Reporter, pending: Pending, seconds: float
+    ) -> None:
         # Loaded already: an import in our thread could wait for a lock that the hung test holds.
         self._reporter, self._seconds = reporter, seconds
-        self._dumper = Dumper(config)
+        self._dumper, self._pending = Dumper(config), pending
         self._phase: _Phase | None = None
 
     @pytest.hookimpl(wrapper=True)
@@ -56,7 +60,7 @@ class Watchdog:
 
     def _timed(self, name: str, item: pytest.Item) -> Generator[None, object, object]:
         deadline = real.monotonic() + self._seconds
-        self._phase = _Phase(deadline, name, item.nodeid, _thread.get_ident())
+        self._phase = _Phase(deadline, name, shown_name(item), _thread.get_ident())
         try:
             return (yield)
         finally:
@@ -64,6 +68,7 @@ class Watchdog:
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_setup(self, item: pytest.Item) -> Generator[None, object, object]:
+        self._pending.note_threads()
         return (yield from self._timed("setup", item))
 
     @pytest.hookimpl(wrapper=True)

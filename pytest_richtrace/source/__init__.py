@@ -7,13 +7,14 @@ from pytest_richtrace.source.instructions import operations, writes_anything
 from pytest_richtrace.source.labels import Names, name_code, name_native
 from pytest_richtrace.source.project import classify
 from pytest_richtrace.source.reads import Read, Scope, as_read, is_local
-from pytest_richtrace.source.sites import Site, site_of, site_of_link
+from pytest_richtrace.source.sites import Owner, Site, owner_of, site_of, site_of_link
 from pytest_richtrace.source.slices import Slice
 from pytest_richtrace.source.statements import Statement
 from pytest_richtrace.source.text import Source, nested_code, parse, read_source
 
 __all__ = [
     "Names",
+    "Owner",
     "Read",
     "Scope",
     "Site",
@@ -29,6 +30,7 @@ __all__ = [
     "name_native",
     "nested_code",
     "operations",
+    "owner_of",
     "parse",
     "read_source",
     "site_of",

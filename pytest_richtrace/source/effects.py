@@ -36,7 +36,8 @@ _OF_TEXT = frozenset(
 )
 _PLAIN_RECEIVERS = objects.SCALARS | objects.ids(list, tuple, dict, set, frozenset)
 _HARMLESS_BLOCKS = frozenset(
-    "open raises warns deprecated_call assertRaises assertRaisesRegex assertWarns assertLogs subTest "
+    "open raises warns deprecated_call assertRaises assertRaisesRegex assertWarns "
+    "assertLogs subTest "
     "suppress nullcontext trace_mark catch_warnings TemporaryDirectory NamedTemporaryFile".split()
 )
 _HARMLESS_MANAGERS = ("_thread", "_io", "threading", "_pytest")

@@ -17,7 +17,7 @@ def statement_excerpt(
     statement: Statement | None,
     clues: Sequence[str] = (),
 ) -> Detail:
-    """Return the failing statement. A long one keeps its ends, and lines with any of the `clues`."""
+    """Return the failing statement. A long one keeps its ends, and the lines with `clues`."""
     first, last = lineno, span.end_line if span else lineno
     if statement:
         first, column, last, _ = statement.extent

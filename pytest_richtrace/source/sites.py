@@ -131,7 +131,7 @@ class Site:
         return self._slices[key]
 
     def excerpt(self, led_here: tuple[int, ...], *, context: bool, message: str) -> Detail:
-        """Return the statement and the lines that led to it; with `context`, its surroundings too."""
+        """Return the statement and the lines that led to it, perhaps in their `context`."""
         source, key = self.source, (led_here, context)
         if isinstance(source, str):
             return Detail(source_problem=source)

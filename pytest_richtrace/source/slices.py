@@ -1,6 +1,7 @@
 """Find the statements that led to a failing one, by going backwards through its function.
 
-This is read from syntax, so it claims no line ran. Where branches bind a name, all are shown or none.
+It is read from syntax, and does not claim that a line ran. Of branches that bind a name, all are
+shown or none.
 """
 
 import ast
@@ -144,7 +145,7 @@ class _Slicer:
     def _within(
         self, step: Any, chosen: Callable[[Any], bool], *, exits: bool = False
     ) -> tuple[list[int], list[Any]]:
-        """Return the lines and nodes of the chosen statements in a step, and of the heads over them."""
+        """Return the lines and nodes of a step's chosen statements, and of the heads over them."""
         if isinstance(step, DEFINITIONS) or not (hasattr(step, "body") or type(step) is ast.Match):
             return (self._whole(step), [step]) if chosen(step) else ([], [])
         lines, parts = [], []
@@ -171,7 +172,7 @@ class _Slicer:
         )
 
     def _may_matter(self, step: Any) -> bool:
-        """Tell whether a test's statement may have set the scene, though nothing wanted is in it."""
+        """Tell whether a test's statement may have set the scene in some unseen way."""
         if _is_check(step):
             callees = [node.func for node in nodes_in([step]) if type(node) is ast.Call]
             return any(

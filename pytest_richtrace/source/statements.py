@@ -109,12 +109,12 @@ class Statement:
 
     @property
     def leaves_block(self) -> bool:
-        """Tell whether a `with` failed at its end, as `pytest.raises` does when nothing was raised."""
+        """Tell whether a `with` failed at its end, as `pytest.raises` does."""
         return self._event == "with-exit" and isinstance(self.node, WITH)
 
     @property
     def is_verdict(self) -> bool:
-        """Tell whether the code failed on purpose, so that the conditions around it are the cause."""
+        """Tell whether the code failed on purpose, so that its conditions are the cause."""
         if type(self.node) is ast.Expr and self.callee:
             return self.callee.operand in ("fail", "abort", "exit", "error") or is_unittest_check(
                 self.callee.text
@@ -247,20 +247,24 @@ class Statement:
         return tuple(read for read in deep if read and read.base)
 
     @once
+    def rebound_by_itself(self) -> frozenset[str]:
+        """Names that the failing statement has bound since it read them."""
+        failing = self.path[-1]
+        parts = nodes_in(head_of(self.node) if failing is self.node else [failing])
+        names = self._spelt(node.target.id for node in parts if type(node) is ast.NamedExpr)
+        after_body = self._event in ("with-exit", "unpack") or self._opname == "FOR_ITER"
+        return names | self.bound_in(
+            [self.node] if after_body and isinstance(self.node, WITH + FOR) else []
+        )
+
+    @once
     def shadowed(self) -> frozenset[str]:
         """Names for which the frame no longer holds what the expression saw."""
         names = {name for node in self._inlined for name in comprehension_variables(node)}
         if names and not self.function and self.code.co_name[0] != "<":
             names.update(self.code.co_names)  # a comprehension cannot see its class's names
-        failing = self.path[-1]
-        parts = head_of(self.node) if failing is self.node else [failing]
-        inner = (node for part in parts for node in nodes_in([part]))
-        names.update(node.target.id for node in inner if type(node) is ast.NamedExpr)
         later = [part for node in self._tries() for part in self._cleanup(node, caught=True)]
-        after_body = self._event in ("with-exit", "unpack") or self._opname == "FOR_ITER"
-        if after_body and isinstance(self.node, WITH + FOR):
-            later.append(self.node)
-        return self._spelt(names) | self.bound_in(later) if names or later else frozenset()
+        return self._spelt(names) | self.bound_in(later) | self.rebound_by_itself
 
     @property
     def _inlined(self) -> list[Any]:

@@ -70,7 +70,7 @@ class Aftermath:
         )
 
     def ran_code_beneath(self, entry: Entry) -> bool:
-        """Tell whether the frames that this one called may have changed something before failing."""
+        """Tell whether the frames that this one called may have changed something."""
         inner = [
             each
             for each in takewhile(lambda each: each is not entry, self._entries)
@@ -82,6 +82,16 @@ class Aftermath:
             or may_change_objects(each.site.statement.effects_so_far, Scope(each.frame))
             for each in inner
         )
+
+
+class AtTheRaise(Aftermath):
+    """Nothing has followed yet: the exception has only now reached its outermost entry."""
+
+    ran_code = False
+
+    def scope(self, entry: Entry) -> Scope:
+        statement = entry.site.statement
+        return Scope(entry.frame, statement.rebound_by_itself if statement else frozenset())
 
 
 def _raises_at_once(catcher: Entry, raiser: Entry) -> bool:

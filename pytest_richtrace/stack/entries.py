@@ -32,10 +32,10 @@ def past_runner(link: TracebackType | None) -> TracebackType | None:
     return link
 
 
-def links_from(link: TracebackType | None) -> list[TracebackType]:
+def links_from(link: TracebackType | None, most: int = -1) -> list[TracebackType]:
     """Return a traceback's links, outermost first."""
-    links = []
-    while link is not None:
+    links: list[TracebackType] = []
+    while link is not None and len(links) != most:
         links.append(link)
         link = link.tb_next
     return links

@@ -1,26 +1,38 @@
 """Markers on frames, and what is left of them once an exception has passed through."""
 
 import sys
+from itertools import count
 from types import FrameType, TracebackType
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
+
+from pytest_richtrace.model import limits
 
 # By the id of a frame, which its markers keep alive. Only the frame's own thread writes its entry.
 active: dict[int, tuple["trace_mark", ...]] = {}
-_Key = tuple[int, int, int]
 _STATE = vars(BaseException)["__dict__"]
 
 
-class _MarkedState(dict[str, Any]):
-    """Takes the place of an exception's `__dict__`, to carry its marks where no test looks.
+class _Entered(NamedTuple):
+    frame: FrameType
+    lasti: int
+    serial: int
 
-    An attribute or a note would show, and a table elsewhere could not tell when the exception is
-    gone: neither exceptions nor tracebacks take weak references.
+
+class _Passage(NamedTuple):
+    """The markers that an exception passed in one frame.
+
+    They are kept in a table, since anything put on the exception would show. Neither it nor its
+    traceback takes a weak reference, so the table goes by ids, which a later exception may reuse.
+    Holding on to its `__dict__`, if that is empty, keeps the id of the dict from being reused.
     """
 
-    marks: dict[_Key, tuple[str, ...]]
+    texts: tuple[str, ...]
+    entries: tuple[int, ...]  # the serial numbers of the `with` blocks
+    state: dict[str, Any] | None
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return dict, (dict(self),)
+
+_passages: dict[tuple[int, ...], _Passage] = {}
+_serials = count()
 
 
 class trace_mark:
@@ -33,14 +45,14 @@ class trace_mark:
         if not isinstance(text, str):
             raise TypeError(f"text must be a str, not {type(text).__name__}")
         self.text = str.__str__(text)
-        self._entered: list[tuple[FrameType, int]] = []
+        self._entered: list[_Entered] = []
 
     def __repr__(self) -> str:
         return f"trace_mark({self.text!r})"
 
     def __enter__(self) -> Self:
         frame = _users_frame(sys._getframe(1))
-        self._entered.append((frame, frame.f_lasti))
+        self._entered.append(_Entered(frame, frame.f_lasti, next(_serials)))
         active[id(frame)] = (*active.get(id(frame), ()), self)
         return self
 
@@ -48,23 +60,22 @@ class trace_mark:
         self, kind: object, error: BaseException | None, entry: TracebackType | None
     ) -> None:
         entered = self._own_entry(_users_frame(sys._getframe(1)))
-        self._entered.remove(entered)
-        frame = entered[0]
+        frame = entered.frame
         markers = list(active.pop(id(frame)))
         while entry and entry.tb_frame is not frame:
             entry = entry.tb_next
         if entry and error is not None:
-            # The innermost marker leaves first, and knows them all.
-            _carried_by(error).setdefault(_key(entry), tuple(marker.text for marker in markers))
+            _note_passage(error, entry, markers, entered)
+        self._entered.remove(entered)
         markers.reverse()
         markers.remove(self)
         if markers:
             active[id(frame)] = tuple(reversed(markers))
 
-    def _own_entry(self, leaving: FrameType) -> tuple[FrameType, int]:
+    def _own_entry(self, leaving: FrameType) -> "_Entered":
         """One marker may be in use on several threads, or be left from another frame."""
         entries = self._entered[::-1]
-        return next((entry for entry in entries if entry[0] is leaving), entries[0])
+        return next((entry for entry in entries if entry.frame is leaving), entries[0])
 
 
 def _users_frame(frame: FrameType) -> FrameType:
@@ -77,17 +88,33 @@ def _users_frame(frame: FrameType) -> FrameType:
     return frame
 
 
-def _key(entry: TracebackType) -> _Key:
-    return id(entry), id(entry.tb_frame), entry.tb_lasti
+def _key(error: BaseException, entry: TracebackType) -> tuple[int, ...]:
+    frame = entry.tb_frame
+    return (
+        id(error),
+        id(_STATE.__get__(error)),
+        id(entry),
+        id(frame),
+        id(frame.f_code),
+        entry.tb_lasti,
+    )
 
 
-def _carried_by(error: BaseException) -> dict[_Key, tuple[str, ...]]:
-    state = _STATE.__get__(error)
-    if type(state) is dict:
-        state = _MarkedState(state)
-        state.marks = {}
-        _STATE.__set__(error, state)
-    return state.marks if type(state) is _MarkedState else {}
+def _note_passage(
+    error: BaseException, entry: TracebackType, markers: list[trace_mark], leaving: _Entered
+) -> None:
+    key, state = _key(error, entry), _STATE.__get__(error)
+    known = _passages.get(key)
+    if known and leaving.serial in known.entries:
+        return  # the innermost marker left first, and knew them all
+    for old, passage in list(_passages.items()):
+        is_gone = passage.state is not None and sys.getrefcount(passage.state) <= 2
+        if is_gone or len(_passages) > limits.MARKED_EXCEPTIONS:
+            _passages.pop(old, None)
+    serials = tuple(marker._own_entry(leaving.frame).serial for marker in markers)
+    _passages[key] = _Passage(
+        tuple(marker.text for marker in markers), serials, None if state else state
+    )
 
 
 def in_force() -> dict[int, tuple[str, ...]]:
@@ -97,13 +124,13 @@ def in_force() -> dict[int, tuple[str, ...]]:
 
 def on_entry(error: BaseException, entry: TracebackType) -> tuple[str, ...]:
     """Return the texts that were set on a traceback entry's frame when the error reached it."""
-    state = _STATE.__get__(error)
-    found = state.marks.get(_key(entry)) if type(state) is _MarkedState else None
-    if found is None and error is sys.exception():
+    passage = _passages.get(_key(error, entry)) if _passages else None
+    found = passage and passage.texts
+    if found is None and active and error is sys.exception():
         frame = entry.tb_frame
         found = tuple(
             marker.text
             for marker in active.get(id(frame), ())
-            if marker._own_entry(frame)[1] < entry.tb_lasti
+            if marker._own_entry(frame).lasti < entry.tb_lasti
         )
     return found or ()

@@ -3,7 +3,8 @@
 import gc
 import sys
 import threading
-from types import AsyncGeneratorType, CoroutineType, GeneratorType
+from collections.abc import Iterable
+from types import AsyncGeneratorType, CoroutineType, FrameType, GeneratorType
 from typing import Any
 
 from pytest_richtrace.model import limits
@@ -69,13 +70,17 @@ def task_points(task: Any) -> Points | None:
     return points[::-1]
 
 
-def pending_tasks(stacks: list[Points]) -> list[Any]:
-    """Return the unfinished tasks of the event loops that the frames of these stacks hold."""
+def pending_tasks(frames: Iterable[FrameType]) -> list[Any]:
+    """Return the unfinished tasks of the event loops that these frames hold."""
+    return [task for loop in loops_in(frames) for task in sys.modules["asyncio"].all_tasks(loop)]
+
+
+def loops_in(frames: Iterable[FrameType]) -> list[Any]:
     asyncio = sys.modules.get("asyncio")  # importing it would cost 25 ms
     if asyncio is None:
         return []
     loops = {}
-    for frame in {frame for points in stacks for frame, _ in points}:
+    for frame in frames:
         for value in list(objects.locals_of(frame).values()):
             # A runner, such as uvloop's, may be all that shows of its loop.
             loop = objects.stored(value).get("_loop") if type(value) is asyncio.Runner else value
@@ -84,4 +89,4 @@ def pending_tasks(stacks: list[Points]) -> list[Any]:
                 or objects.package_of(type(loop)) == "uvloop"
             ):
                 loops[id(loop)] = loop
-    return [task for loop in loops.values() for task in asyncio.all_tasks(loop)]
+    return list(loops.values())

@@ -8,7 +8,7 @@ from itertools import islice, repeat
 from types import MethodType, ModuleType
 from typing import Any
 
-from pytest_richtrace.masking import ITEM, NO, SURE, Secrets, is_environment_copy
+from pytest_richtrace.masking import LIKELY, NO, SCANNED, SURE, Secrets, is_environment_copy
 from pytest_richtrace.model import limits
 from pytest_richtrace.printable import counted, one_line
 from pytest_richtrace.safe import MISSING, Guard, Refusal, name_of, objects, package_of, plain_text
@@ -23,7 +23,6 @@ from pytest_richtrace.values.shapes import (
 
 _BRACKETS = {id(list): "[]", id(tuple): "()", id(set): "{}", id(dict): "{}"}
 _DATA_MARKS = frozenset({"_state", "_sa_instance_state"})  # on Django's and SQLAlchemy's rows
-_shape_of_native = objects.per_class(shape_of)  # any other class can be patched
 
 
 class Describer:
@@ -36,7 +35,6 @@ class Describer:
         self._secrets, self._guard, self._width = secrets, guard, width
         self.levels = secrets.levels
         self._open: list[int] = []
-        self._shapes: dict[int, Shape] = {}
         self._reprs: dict[int, tuple[object, str]] = {}
 
     def describe(self, value: object, name: str = "", *, call_reprs: bool = False) -> str:
@@ -52,9 +50,14 @@ class Describer:
         self._left -= len(text)
         return text
 
-    def as_call(self, error: BaseException) -> str:
+    def describe_briefly(self, value: object, name: str, width: int) -> str:
+        """Return the text of one of very many values, outside the report's budget."""
+        self._width, self._left = width, 1
+        return self.describe(value, name)
+
+    def as_call(self, error: BaseException, width: int = limits.VALUE_EXPANDED) -> str:
         """Return an exception as `ValueError(1, 'x')`, whatever its own repr."""
-        self._room, self._call_reprs = limits.VALUE_EXPANDED, False
+        self._room, self._call_reprs = width, False
         return self._exception(error, Shape("exception"), NO)
 
     def is_immutable(self, value: Any) -> bool:
@@ -62,8 +65,14 @@ class Describer:
             return len(value) < limits.SEARCH_ITEMS and objects.all_scalars(value)
         return id(type(value)) in objects.SCALARS or self.shape(value).kind in ("standard", "enum")
 
-    def holds_settings(self, value: object) -> bool:
-        """Tell whether this is the likes of a session or an application, not data."""
+    def is_machinery(self, value: object) -> bool:
+        """Tell whether this is the likes of a session, a client or an application, not data."""
+        cls = type(value)
+        if self.shape(value).kind == "hand-written" and is_from_a_library(cls):
+            return not (shape_beneath(cls) or may_be_called(value))
+        return self._holds_settings(value)
+
+    def _holds_settings(self, value: object) -> bool:
         shape, state = self.shape(value), objects.stored(value)
         if (
             shape.kind != "fields"
@@ -74,13 +83,9 @@ class Describer:
         is_library = is_from_a_library(type(value)) and not _name(value).endswith("Namespace")
         return sum(objects.as_text(name)[:1] != "_" for name in state) > (5 if is_library else 20)
 
-    def shape(self, value: object) -> Shape:
-        cls = type(value)
-        shape = self._shapes.get(id(cls))
-        if shape is None:
-            shape = _shape_of_native(cls) if objects.is_native(cls) else shape_of(cls)
-            self._shapes[id(cls)] = shape
-        return shape
+    @staticmethod
+    def shape(value: object) -> Shape:
+        return shape_of(type(value))
 
     def _any(self, value: Any, secrecy: int = NO) -> str:
         cls = type(value)
@@ -135,11 +140,14 @@ class Describer:
 
     def _text(self, value: Any, shape: Shape, secrecy: int) -> str:
         text = plain_text(value, limits.MESSAGE)
-        if self._secrets.enabled and (masked := self._secrets.consider(secrecy, text)):
-            return f"{'b' if isinstance(text, bytes) else ''}'{masked}'"
+        if secrecy and (masked := self._secrets.quoted(secrecy, text)):
+            return masked
         room = max(self._room, limits.VALUE_PAST_BUDGET)
         if len(text) <= room:
             return f"bytearray({text!r})" if type(value) is bytearray else repr(text)
+        self._secrets.find_in(
+            objects.decoded(text[:SCANNED])
+        )  # before the cut hides its surroundings
         base: Any = next(base for base in (str, bytes, bytearray) if issubclass(type(value), base))
         shown = repr(text[:room])
         unit = "characters" if base is str else "bytes"
@@ -156,11 +164,9 @@ class Describer:
             naive = objects.namespace(shape.base)["replace"](value, tzinfo=None)
             return f"{shape.base.__repr__(naive)[:-1]}, tzinfo=<{_name(zone.__get__(value))}>)"
         text: str = objects.namespace(shape.base)["__repr__"](value)
-        return (
-            self._secrets.add(text)
-            if secrecy == SURE and "Path" not in text
-            else self._fitted(text)
-        )
+        if secrecy == SURE and name_of(cls) == "UUID":
+            return f"UUID({self._secrets.quoted(secrecy, text[6:-2])})"
+        return self._fitted(text)
 
     def _hand_written(self, value: object, shape: Shape, secrecy: int) -> str:
         if secrecy == SURE:
@@ -254,7 +260,7 @@ class Describer:
                     parts.append(f"{field}=[{self._listed(texts, size)}]")
             elif field == "name" and type(found) is str:
                 parts.append(f"name={self._any(found)}")
-        return f"{_name(value)}({', '.join(parts)})"
+        return f"{_name(value)}({', '.join(parts)})" if parts else _type_only(value)
 
     def array_field(self, value: object, field: str) -> Any:
         """Read a property as the array's library defines it, whatever a subclass makes of it."""
@@ -275,7 +281,7 @@ class Describer:
     def _sequence(self, value: Any, shape: Shape, secrecy: int) -> str:
         base = shape.base
         size = base.__len__(value)
-        levels: Iterable[int] = repeat(secrecy := min(secrecy, ITEM))
+        levels: Iterable[int] = repeat(secrecy := min(secrecy, LIKELY))
         if size == 2 and base is tuple and type(name := tuple.__getitem__(value, 0)) is str:
             levels = secrecy, self._secrets.level(name) or secrecy  # a header and its value
         text = self._listed(map(self._any, base.__iter__(value), levels), size)
@@ -327,7 +333,7 @@ class Describer:
             for name, item in pairs
             if type(name) is str and not name.startswith("_") and item is not MISSING
         ]
-        if self.holds_settings(value) and is_from_a_library(type(value)):
+        if self._holds_settings(value) and is_from_a_library(type(value)):
             return _type_only(value)
         return self._pairs(value, public, secrecy)
 

@@ -15,8 +15,10 @@ _FORMATTING_FUNCTIONS = frozenset(
     "sorted str sum super tuple type zip".split()
 )
 _FORMATTING_ATTRIBUTES = frozenset(
-    "__class__ __module__ __name__ __qualname__ __repr__ capitalize decode format get hex isoformat "
-    "items join keys ljust lower name replace rjust split startswith strftime strip title upper value "
+    "__class__ __module__ __name__ __qualname__ __repr__ capitalize decode format get hex "
+    "isoformat "
+    "items join keys ljust lower name replace rjust split startswith strftime strip title "
+    "upper value "
     "values zfill".split()
 )
 _SIGNS_OF_HIDING = r"(?i)[*•]|xxx|hid|mask|redact|secret|censor|sensitive|scrub|obfusc|filtered"

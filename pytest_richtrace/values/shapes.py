@@ -62,6 +62,21 @@ class Shape(NamedTuple):
 
 
 def shape_of(cls: type) -> Shape:
+    known = _shapes_by_repr(cls)
+    key = 0 if 0 in known else id(objects.class_attribute(cls, "__repr__"))
+    if key not in known:
+        key = 0 if objects.is_native(cls) else key
+        known[key] = _shape_of(cls)
+    return known[key]
+
+
+@objects.per_class
+def _shapes_by_repr(cls: type) -> dict[int, Shape]:
+    """By the id of its `__repr__`, which a test may patch; by 0 if the class cannot change."""
+    return {}
+
+
+def _shape_of(cls: type) -> Shape:
     owner: Any = objects.definer(cls, "__repr__")
     if (module_of(cls), name_of(cls)) == ("os", "_Environ"):
         return Shape("environ")

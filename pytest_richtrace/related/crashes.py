@@ -2,17 +2,10 @@
 
 import re
 
-from pytest_richtrace.capture.recorder import Recorder
-from pytest_richtrace.model.records import Detail, Error, Frame
-from pytest_richtrace.source import (
-    Names,
-    Source,
-    classify,
-    files,
-    name_code,
-    read_source,
-    split_line,
-)
+from pytest_richtrace.capture import Recorder
+from pytest_richtrace.model.records import Detail, Error
+from pytest_richtrace.related.printed import printed_frame
+from pytest_richtrace.source import Source, read_source, split_line
 from pytest_richtrace.stack import fold_recursion
 
 _FRAME = r'(?m)^  File "(.*)", line (\d+|\?\?\?) in (.*)$'
@@ -24,7 +17,10 @@ def crash_of(recorder: Recorder, dump: str, message: str) -> Error | None:
     stack = re.search(r"(?:Current thread .*|Stack .*):\n((?:  .*\n?)*)", dump)
     if reason is None or stack is None:
         return None
-    frames = [_frame(*map(_unescaped, found)) for found in re.findall(_FRAME, stack[1])]
+    frames = [
+        printed_frame(_unescaped(path), int(line) if line.isdigit() else None, _unescaped(name))
+        for path, line, name in re.findall(_FRAME, stack[1])
+    ]
     if not recorder.settings.full_trace:
         frames = [frame for frame in frames if frame.origin != "runner"]
         # Past pytest's frames lies only the worker's start-up.
@@ -51,32 +47,3 @@ def crash_of(recorder: Recorder, dump: str, message: str) -> Error | None:
 def _unescaped(text: str) -> str:
     pattern = r"\\(?:x([89a-f][\da-f])|u([\da-f]{4})|U(00[\da-f]{6}))"
     return re.sub(pattern, lambda found: chr(int(found[found.lastindex or 0], 16)), text)
-
-
-def _frame(path: str, line: str, name: str) -> Frame:
-    lineno = int(line) if line.isdigit() else None
-    if not files.is_absolute(path):
-        origin = "runner" if "importlib._bootstrap" in path else "generated"
-        return Frame(path, lineno, name, name, origin=origin)
-    file = classify(path)
-    names = Names(name, name, "function")
-    # The dump has only the bare name; the file knows the class around it.
-    if (
-        file.origin == "project"
-        and name != "<module>"
-        and isinstance(source := read_source(path), Source)
-    ):
-        for codes in source.code_objects().values():
-            for code in codes:
-                if code.co_name == name and any(entry[2] == lineno for entry in code.co_lines()):
-                    names = name_code(code, None)
-    return Frame(
-        path,
-        lineno,
-        names.label,
-        names.base_label,
-        file.absolute_path,
-        kind=names.kind,
-        origin=file.origin,
-        package=file.package,
-    )
