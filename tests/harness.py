@@ -12,22 +12,31 @@ from pathlib import Path
 import pytest
 
 REPOSITORY = Path(__file__).resolve().parent.parent
+WINDOWS = os.name == "nt"
 FAULT = "richtrace itself failed"
 both_styles = pytest.mark.parametrize("style", ["ruby", "verbose"])
 
 
 def on_posix(reason):
-    return pytest.mark.skipif(os.name == "nt", reason=f"not on Windows: {reason}")
+    return pytest.mark.skipif(WINDOWS, reason=f"not on Windows: {reason}")
 
 
 _OUTER_SETTINGS = ("PYTEST_", "PY_COLORS", "NO_COLOR", "FORCE_COLOR", "CI", "BUILD_NUMBER", "COV_")
 
 
+def _printed(data):
+    """Return output as it would be on Linux: with its line ends, and its slashes in source paths."""
+    text = data.decode(errors="surrogateescape").replace("\r\n", "\n")
+    if WINDOWS:
+        return re.sub(r"(?:\\[\w.~-]+)+\.py\b", lambda path: path[0].replace("\\", "/"), text)
+    return text
+
+
 class Result:
     def __init__(self, process):
         self.code = process.returncode
-        self.out = process.stdout.decode(errors="surrogateescape").replace("\r\n", "\n")
-        self.err = process.stderr.decode(errors="surrogateescape").replace("\r\n", "\n")
+        self.out = _printed(process.stdout)
+        self.err = _printed(process.stderr)
 
     def report(self, name):
         """Return what is printed under the heading of one test."""

@@ -15,8 +15,6 @@ from unittest import mock
 import attrs
 import numpy as np
 import pandas as pd
-import polars as pl
-import pydantic
 import pytest
 
 from pytest_richtrace import caller_locations
@@ -52,12 +50,6 @@ class Attributed:
     hidden: int = attrs.field(default=2, repr=False)
 
 
-class Model(pydantic.BaseModel):
-    shown: int = 1
-    hidden: int = pydantic.Field(default=2, repr=False)
-    key: pydantic.SecretStr = pydantic.SecretStr("made-up")
-
-
 class Plain:
     def __init__(self):
         self.shown, self._private = [1], 2
@@ -90,7 +82,6 @@ reordered.move_to_end("a")
         uuid.UUID(int=1),
         Colour.RED,
         enum.Enum("Size", {"LARGE": "l"}, type=str).LARGE,
-        pydantic.create_model("Open", __config__={"extra": "allow"}, n=(int, 1))(other=2),
         Pair(1, 2),
         ValueError("boom", 2),
         ExceptionGroup("both", [ValueError(1), KeyError(2)]),
@@ -107,7 +98,6 @@ CASES = {
     "<Silent>": Silent(),
     "<in my words>": Worded(),
     "Attributed(shown=1)": Attributed(),
-    "Model(shown=1, key=SecretStr('**********'))": Model(),
     "Plain(shown=[1])": Plain(),
     "Rows([1])": Rows([1]),
     "[1, <cycle>]": loop,
@@ -118,8 +108,6 @@ CASES = {
     "ndarray(shape=(2, 3), dtype=float64)": np.zeros((2, 3)),
     "DataFrame(shape=(1, 1), columns=[' a'], dtypes=[int64])": pd.DataFrame({" a": [1]}),
     "Series(shape=(1,), dtype=int64, name='a')": pd.Series([1], name="a"),
-    "DataFrame(shape=(1, 1), columns=[' a'], dtypes=[Int64])": pl.DataFrame({" a": [1]}),
-    "Series(shape=(1,), dtype=Int64, name='a')": pl.Series("a", [1]),
     "<Mock name='gateway.charge()'>": mock.Mock(name="gateway").charge(),
     "<list_iterator>": iter([1]),
     "<os.environ>": os.environ,
@@ -131,6 +119,26 @@ CASES = {
 @pytest.mark.parametrize("text", CASES)
 def test_objects_are_described_from_their_state(text):
     assert described(CASES[text]) == text
+
+
+def test_pydantic_models():
+    pydantic = pytest.importorskip("pydantic")
+
+    class Model(pydantic.BaseModel):
+        shown: int = 1
+        hidden: int = pydantic.Field(default=2, repr=False)
+        key: pydantic.SecretStr = pydantic.SecretStr("made-up")
+
+    assert described(Model()) == "Model(shown=1, key=SecretStr('**********'))"
+    extended = pydantic.create_model("Open", __config__={"extra": "allow"}, n=(int, 1))(other=2)
+    assert described(extended) == repr(extended)
+
+
+def test_polars_tables():
+    pl = pytest.importorskip("polars")
+    table, column = pl.DataFrame({" a": [1]}), pl.Series("a", [1])
+    assert described(table) == "DataFrame(shape=(1, 1), columns=[' a'], dtypes=[Int64])"
+    assert described(column) == "Series(shape=(1,), dtype=Int64, name='a')"
 
 
 @pytest.mark.parametrize(

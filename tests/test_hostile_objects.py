@@ -1,10 +1,9 @@
 """Users' objects cannot hurt the run."""
 
-import signal
 import subprocess
 
 import pytest
-from harness import FAULT, both_styles
+from harness import FAULT, WINDOWS, both_styles, on_posix
 
 BAD_TEXT = {
     "exception": ("raise RuntimeError", "raised RuntimeError"),
@@ -23,12 +22,16 @@ BAD_TEXT = {
     ),
     "huge": ("return 'x' * 50_000_000", "cut"),
 }
+BLOCKING = ("sleep", "lock", "stubborn")
+needs_alarm = on_posix("only SIGALRM interrupts a call that blocks")
 
 
 @pytest.fixture(scope="module")
 def bad_text(new_project):
     source = "import threading, time, pytest\nheld = threading.Lock()\nheld.acquire()\n"
     for name, (body, _) in BAD_TEXT.items():
+        if WINDOWS and name in BLOCKING:
+            body = "return ''"
         source += f"class Bad_{name}(Exception):\n    def __repr__(self):\n        {body}\n"
         source += "    __str__ = __repr__\n"
         source += f"def test_repr_{name}():\n    value, good = Bad_{name}(), 42\n    raise OSError('boom')\n"
@@ -37,7 +40,9 @@ def bad_text(new_project):
     return new_project().run("-l", source=quick + source + "def test_later(): pass")
 
 
-@pytest.mark.parametrize("name", BAD_TEXT)
+@pytest.mark.parametrize(
+    "name", [pytest.param(name, marks=[needs_alarm] * (name in BLOCKING)) for name in BAD_TEXT]
+)
 def test_a_bad_repr_or_str_spoils_only_its_own_line(bad_text, name):
     report = bad_text.report(f"test_repr_{name}")
     assert "boom (OSError)" in report
@@ -50,10 +55,11 @@ def test_a_bad_repr_or_str_spoils_only_its_own_line(bad_text, name):
 
 
 SLOW = """
-    import time
+    import os, time
     class Slow:
         def __repr__(self):
             open("entered", "a").write(".")
+            while os.name == "nt": time.sleep(0.01)
             time.sleep(3600)
 """
 
@@ -81,10 +87,11 @@ def test_ctrl_c_gets_through(project):
     project.write(
         "test_it.py",
         """
-        import os, signal, time
+        import signal, time
+        signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
         class Interrupted:
             def __repr__(self):
-                os.kill(os.getpid(), signal.SIGINT)
+                signal.raise_signal(signal.SIGINT)
                 time.sleep(5)
         def test_first(): value = Interrupted(); 1 / 0
         def test_second(): open("ran", "w").close()
@@ -95,13 +102,13 @@ def test_ctrl_c_gets_through(project):
         cwd=project.folder,
         env=project.environment(),
         capture_output=True,
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
         check=False,
     )
     assert process.returncode == pytest.ExitCode.INTERRUPTED
     assert not (project.folder / "ran").exists()
 
 
+@on_posix("it has no interval timer")
 def test_a_running_timer_is_put_back(project):
     project.write("slow.py", SLOW)
     source = """
@@ -215,6 +222,7 @@ def test_last_resort(project, target, message):
     assert result.counts == {"failed": 1, "passed": 1}
 
 
+@on_posix("it has no resource module to limit the open files with")
 @pytest.mark.parametrize("arguments", [(), ("-n", "1"), ("-l", "--trace-json=out.jsonl")], ids=str)
 @pytest.mark.parametrize("before", ["pass", "assert 0"])
 def test_a_test_that_uses_up_the_file_handles(project, arguments, before):

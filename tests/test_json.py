@@ -7,7 +7,7 @@ import re
 from pathlib import Path
 
 import pytest
-from harness import REPOSITORY, both_styles, caught
+from harness import REPOSITORY, WINDOWS, both_styles, caught, on_posix
 
 from pytest_richtrace import Backtrace, caller_locations
 from pytest_richtrace.model import records
@@ -54,7 +54,7 @@ def leaves(data):
 @both_styles
 @pytest.mark.parametrize("version", [1, 2])
 def test_released_versions_print_whole(style, version):
-    lines = (DATA / f"version{version}.jsonl").read_text().splitlines()
+    lines = (DATA / f"version{version}.jsonl").read_text(encoding="utf-8").splitlines()
     text = "\n\n".join(Backtrace.from_json(line).format(style) for line in lines)
     expected = (DATA / f"version{version}.{style}.txt").read_text(encoding="utf-8")
     assert f"{text}\n" == expected
@@ -62,7 +62,7 @@ def test_released_versions_print_whole(style, version):
 
 @pytest.mark.parametrize("version", [1, 2])
 def test_released_versions_lose_no_field(version):
-    for line in (DATA / f"version{version}.jsonl").read_text().splitlines():
+    for line in (DATA / f"version{version}.jsonl").read_text(encoding="utf-8").splitlines():
         stored, loaded = json.loads(line), json.loads(Backtrace.from_json(line).to_json())
         for key in ("version", "test", "phase", "text"):
             stored.pop(key, None)
@@ -76,7 +76,7 @@ def test_released_versions_lose_no_field(version):
 
 
 def test_every_field_is_documented():
-    page = (REPOSITORY / "docs" / "json.md").read_text()
+    page = (REPOSITORY / "docs" / "json.md").read_text(encoding="utf-8")
     kinds = [kind for kind in vars(records).values() if hasattr(kind, "_fields")]
     assert len(kinds) > 5
     for kind in kinds:
@@ -114,7 +114,7 @@ def test_bad_input_gets_a_clear_error(text, complaint):
 
 def test_damaged_records_are_refused_or_rendered_harmlessly():
     chance = random.Random(5)
-    lines = (DATA / "version1.jsonl").read_text().splitlines()
+    lines = (DATA / "version1.jsonl").read_text(encoding="utf-8").splitlines()
     outcomes = set()
     for _ in range(600):
         data = node = json.loads(chance.choice(lines))
@@ -175,7 +175,7 @@ def test_a_record_renders_as_the_terminal_did(project, style):
 
 def test_a_killed_run_keeps_what_it_had(project):
     source = "import os\ndef test_first(): 1 / 0\ndef test_killed(): os.kill(os.getpid(), 9)"
-    assert project.run("--trace-json=out.jsonl", source=source).code == -9
+    assert project.run("--trace-json=out.jsonl", source=source).code == (9 if WINDOWS else -9)
     assert [record["test"] for record in project.records()] == ["test_it.py::test_first"]
 
 
@@ -186,6 +186,7 @@ def test_an_unwritable_path_is_a_usage_error_before_any_test(project):
     assert not (project.folder / "ran").exists()
 
 
+@on_posix("it has no /dev/full")
 @pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs /dev/full")
 def test_a_full_disk_is_said_and_changes_no_outcome(project):
     result = project.run("--trace-json=/dev/full", source=MIXED)

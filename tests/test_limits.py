@@ -96,7 +96,8 @@ def test_vv_raises_the_limit_on_messages(project):
 
 def test_the_documented_limits_are_the_codes():
     rows = re.findall(
-        r"\| `(\w+)` \| ([\d,.]+) \|", (REPOSITORY / "docs" / "limits.md").read_text()
+        r"\| `(\w+)` \| ([\d,.]+) \|",
+        (REPOSITORY / "docs" / "limits.md").read_text(encoding="utf-8"),
     )
     documented = {name: float(value.replace(",", "")) for name, value in rows}
     assert documented == {name: value for name, value in vars(limits).items() if name.isupper()}

@@ -87,8 +87,9 @@ def test_the_api_works_without_pytest(tmp_path):
         "    Backtrace.from_exception(error).format('verbose')\n"
         "print(caller(0), 'pytest' in sys.modules, '_pytest' in sys.modules)"
     )
+    place = f"{script}:7:in '<main>'"
     printed = subprocess.check_output([sys.executable, script], text=True)
-    assert printed == f"""["{script}:7:in '<main>'"] False False\n"""
+    assert printed == f"{[place]} False False\n"
 
 
 def test_paths(tmp_path, monkeypatch):
@@ -96,6 +97,8 @@ def test_paths(tmp_path, monkeypatch):
         "from pytest_richtrace import caller_locations\ndef here(): return caller_locations(0)[0]"
     )
     (tmp_path / "link.py").symlink_to(tmp_path / "target.py")
+    if not (tmp_path / "link.py").is_symlink():
+        pytest.skip("Wine makes no symbolic links, and reports no error")
     location = load(tmp_path / "link.py", source).here()
     monkeypatch.chdir("/")
     assert location.path == str(tmp_path / "link.py")

@@ -172,7 +172,8 @@ def test_a_passing_run_loads_no_reporting_code(project):
     "name", ["_terminal_width", "_rawentry", "_setupstate", "_fixtureinfo", "xfailed_key", "_tw"]
 )
 def test_a_pytest_that_has_renamed_a_private_name(project, tmp_path, name):
-    copy = shutil.copytree(Path(_pytest.__file__).parent, tmp_path / "renamed" / "_pytest")
+    original, copy = Path(_pytest.__file__).parent, tmp_path / "renamed" / "_pytest"
+    shutil.copytree(original, copy, copy_function=shutil.copy)  # `copy2` crashes Wine 8
     for path in copy.rglob("*.py"):
         path.write_bytes(re.sub(rf"\b{name}\b".encode(), b"renamed", path.read_bytes()))
     result = project.run(source=SOURCE, env={"PYTHONPATH": str(copy.parent)})

@@ -1,5 +1,6 @@
 """What a run prints for each kind of failure, and what it leaves as pytest has it."""
 
+import os
 import re
 import sys
 
@@ -273,14 +274,14 @@ def test_a_virtual_environment_in_the_project_is_a_library(project):
         f"{library}/vendor.py", "def a(): b()\ndef b(): c()\ndef c(): raise OSError('deep')"
     )
     project.write("../elsewhere/editable.py", "import vendor\ndef use(n):\n    vendor.a()")
-    path = f"{project.folder / library}:{project.folder.parent / 'elsewhere'}"
+    path = f"{project.folder / library}{os.pathsep}{project.folder.parent / 'elsewhere'}"
     result = project.run(
         source="import editable\ndef test_it(): editable.use(1)", env={"PYTHONPATH": path}
     )
     assert result.report("test_it") == block(f"""
         vendor.py:3:in 'c': deep (OSError)
         → ... 2 levels in vendor...
-        →from {project.folder.parent}/elsewhere/editable.py:3:in 'use'
+        →from {project.folder.parent.as_posix()}/elsewhere/editable.py:3:in 'use'
         →> 3 | vendor.a()
         →    | n = 1
         →from test_it.py:2:in 'test_it'

@@ -6,7 +6,7 @@ import zipfile
 import zipimport
 
 import pytest
-from harness import both_styles, caught
+from harness import WINDOWS, both_styles, caught
 
 from pytest_richtrace import Backtrace
 
@@ -146,6 +146,8 @@ PATCHES = {
 @both_styles
 @pytest.mark.parametrize("patch", PATCHES)
 def test_patches_at_the_first_failure(project, patch, style):
+    if WINDOWS and patch == "no working directory":
+        pytest.skip("not on Windows: it cannot remove the working directory")
     project.write("shop.py", "def price(row):\n    return 1 / row['cost']")
     source = f"""
         import builtins, os, sys, shop

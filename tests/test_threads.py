@@ -1,12 +1,11 @@
 """Threads, tasks, hangs, time-outs and crashes."""
 
 import asyncio
-import os
 import subprocess
 import threading
 
 import pytest
-from harness import both_styles
+from harness import WINDOWS, both_styles, on_posix
 
 from pytest_richtrace import Backtrace
 
@@ -126,11 +125,11 @@ def test_a_threads_exception_is_part_of_the_failure(project, style, workers):
 
 
 HANG = """
-    import asyncio, concurrent.futures, sys, threading, pytest
+    import asyncio, concurrent.futures, os, threading, time, pytest
     class Loud:
         def __repr__(self): open("ran", "w").close(); return "loud"
     def hang():
-        with open("gate") as gate: gate.read()
+        while not os.path.exists("gate") and time.monotonic() < GIVE_UP: time.sleep(0.1)
     async def stuck(event, loud, password): await event.wait()
     @pytest.fixture
     def pool():
@@ -144,13 +143,13 @@ HANG = """
             await asyncio.sleep(0)
             hang()
         asyncio.run(main())
+    GIVE_UP = time.monotonic() + 30
 """
 
 
 @pytest.mark.parametrize("extra", [(), ("-l",), ("-n", "1")], ids=str)
 def test_a_hang_is_printed_at_once_and_the_test_goes_on(project, extra):
     project.write("test_it.py", HANG)
-    os.mkfifo(project.folder / "gate")
     with subprocess.Popen(
         project.command("--trace-hang=1", *extra),
         cwd=project.folder,
@@ -191,6 +190,12 @@ CYCLE = "with ledger:\n            both.wait()\n            with accounts: pass"
 DEADLOCK = "deadlock: MainThread holds accounts, waits for ledger; auditor holds ledger, waits for accounts"
 
 
+def timed_out(project, source, name):
+    """Return what is said of a time-out. On Windows it ends the run, so there is no report."""
+    result = project.run(source=source, plugins=["timeout"])
+    return result.err if WINDOWS else result.report(name)
+
+
 @pytest.mark.parametrize(
     ("kind", "audit", "certain"),
     [
@@ -206,8 +211,8 @@ DEADLOCK = "deadlock: MainThread holds accounts, waits for ledger; auditor holds
     ],
 )
 def test_a_deadlock_is_named_only_when_certain(project, kind, audit, certain):
-    source = LOCKS.format(kind=kind, audit=audit, method="signal")
-    report = project.run(source=source, plugins=["timeout"]).report("test_transfer")
+    source = LOCKS.format(kind=kind, audit=audit, method="thread" if WINDOWS else "signal")
+    report = timed_out(project, source, "test_transfer")
     assert "\nthread auditor" in report
     assert (DEADLOCK in report) == ("deadlock:" in report) == certain
 
@@ -225,10 +230,11 @@ def test_locks_taken_in_one_with_statement(project):
         def test_it():
             with other, lock, lock: pass
     """
-    report = project.run(source=source, plugins=["timeout"]).report("test_it")
+    report = timed_out(project, source, "test_it")
     assert "deadlock: MainThread holds other and lock, waits for lock" in report
 
 
+@on_posix("a time-out ends the run there")
 def test_a_time_out_shows_tasks_before_they_are_cancelled(project):
     source = """
         import asyncio, pytest
@@ -246,8 +252,8 @@ def test_a_time_out_shows_tasks_before_they_are_cancelled(project):
 
 
 CRASH = """
-    import ctypes, os, resource
-    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    import ctypes, faulthandler, os
+    if os.name != "nt": import resource; resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     class Café:
         def crash(self):
             {crash}
@@ -256,9 +262,15 @@ CRASH = """
 """
 
 
-@pytest.mark.parametrize(
-    ("crash", "reason"), [("ctypes.string_at(0)", "Segmentation fault"), ("os.abort()", "Aborted")]
+# On Windows, ctypes turns a bad address into an OSError.
+BAD_ADDRESS = (
+    ("faulthandler._read_null()", "access violation")
+    if WINDOWS
+    else ("ctypes.string_at(0)", "Segmentation fault")
 )
+
+
+@pytest.mark.parametrize(("crash", "reason"), [BAD_ADDRESS, ("os.abort()", "Aborted")])
 def test_a_dead_worker_gives_its_frames(project, crash, reason):
     temporary = project.folder / "temporary"
     temporary.mkdir()
@@ -272,7 +284,8 @@ def test_a_dead_worker_gives_its_frames(project, crash, reason):
         assert "test_it.py:5:in 'Café.crash'" in text
         assert f"\t> 5 | {crash}\n\tfrom test_it.py:6:in 'test_crash'" in text
     assert project.records()[0]["phase"] == "crash"
-    assert not list(temporary.iterdir())
+    # Wine may leave behind the files in which the dead process captured its output.
+    assert not list(temporary.glob("richtrace*" if WINDOWS else "*"))
 
 
 def test_without_xdist_the_crash_dump_is_pytests(project):
@@ -284,9 +297,12 @@ def test_nothing_of_ours_outlives_the_run(project):
     project.write("test_it.py", "import uuid\ndef test_it(): value = uuid.uuid4(); value + 1")
     script = """
         import os, signal, sys, threading, time, pytest
+        def is_open(descriptor):
+            try: return bool(os.fstat(descriptor))
+            except OSError: return False
         def state():
-            descriptors = os.listdir("/dev/fd")
-            handlers = signal.getsignal(signal.SIGALRM), signal.getitimer(signal.ITIMER_REAL)
+            descriptors = list(filter(is_open, range(1024)))
+            handlers = os.name == "nt" or (signal.getsignal(signal.SIGALRM), signal.getitimer(signal.ITIMER_REAL))
             return len(descriptors), handlers, threading.excepthook, sys.meta_path[:], dict(os.environ)
         pytest.main(["-p", "timeout", "--timeout=60", "--co"])
         before = state()

@@ -2,7 +2,6 @@
 
 import random
 import re
-import sys
 
 import pytest
 from harness import on_posix, value_lines
@@ -224,7 +223,7 @@ def test_no_claim_about_a_lock_that_is_not_certain(project):
     assert not re.findall("deadlock:|waits for waiter|holds pool.lock", text)
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="not on Windows: a time-out ends the run there")
+@on_posix("a time-out ends the run there")
 def test_a_dump_keeps_nothing_alive(project):
     source = """
         import gc, threading, time, weakref, pytest

@@ -4,7 +4,7 @@ import re
 import sys
 
 import pytest
-from harness import block, both_styles, value_lines
+from harness import WINDOWS, block, both_styles, value_lines
 
 
 def shown(report):
@@ -321,7 +321,8 @@ def test_other_peoples_colour(project, workers):
     assert "\x1b[2J" not in coloured.out
     assert "\\x1b" not in coloured.out.split("test_snapshot")[1].split("short test")[0]
     assert project.junit()["test_alone"].text == "old"
-    plain = project.run(*workers, plugins=["syrupy"])
+    # On Windows a worker's output is NUL, which syrupy takes for a terminal.
+    plain = project.run(*workers, *["--snapshot-no-colors"] * WINDOWS, plugins=["syrupy"])
     assert "\x1b" not in plain.reports
     assert "'total': 12" in plain.report("test_snapshot")
     assert block(r"""
