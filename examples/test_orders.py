@@ -14,11 +14,3 @@ def orders():
 @pytest.mark.parametrize("number", range(20))
 def test_order(orders, number):
     assert number in orders
-
-
-def test_lookup():
-    order = {"customer": "c17", "quantity": "two"}
-    try:
-        int(order["quantity"])
-    except ValueError as error:
-        raise LookupError(order["costumer"]) from error

@@ -23,6 +23,7 @@ _HOW_WE_KNOW = {
     "thread": "raised in thread {}",
     "task": "raised in task {}, which nobody awaited",
     "logged": "logged by {}",
+    "noted": "logged by {}, not as an error",
     "held": "held by {}",
     "process": "raised in another process",
     "printed": "printed on {}",

@@ -6,7 +6,9 @@ Without a required one the plugin steps aside. Without any other, one nicety is 
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from types import TracebackType
+from functools import cache, partial
+from operator import attrgetter
+from types import GeneratorType, TracebackType
 from typing import Any
 
 import pytest
@@ -41,9 +43,14 @@ def missing() -> str | None:
 
 
 def _get(owner: Any, path: str, default: Any = None) -> Any:
-    for name in path.split("."):
-        owner = getattr(owner, name, None)
-    return default if owner is None else owner
+    try:
+        found = _getter(path)(owner)
+    except AttributeError:
+        return default
+    return default if found is None else found
+
+
+_getter = cache(attrgetter)
 
 
 def pytests_own_report(node: Any, *arguments: Any, **keywords: Any) -> Any:
@@ -69,6 +76,19 @@ def fixture_definitions(item: Any) -> list[Any]:
     # pytest passes `parametrize` values through a fixture of its own.
     return [
         each for each in found if _get(each, "func.__name__") != "get_direct_param_fixture_func"
+    ]
+
+
+def fixture_variables(item: Any) -> list[tuple[str, object]]:
+    """Return the variables of the item's fixtures that wait at their `yield`."""
+    return [
+        pair
+        for definition in _get(item, "_request._fixture_defs", {}).values()
+        for finalizer in _get(definition, "_finalizers", ())
+        if type(finalizer) is partial
+        for generator in finalizer.args
+        if type(generator) is GeneratorType and generator.gi_frame
+        for pair in generator.gi_frame.f_locals.items()
     ]
 
 

@@ -218,3 +218,34 @@ def test_it_needs_python_3_12(project):
     result = project.run("--trace-calls")
     assert result.code == 4
     assert "needs Python 3.12" in result.err
+
+
+@needs_monitoring
+def test_with_blocks_do_not_move_a_return_or_take_the_blame(project):
+    library = """
+        from contextlib import contextmanager, nullcontext
+
+        @contextmanager
+        def scope():
+            yield 1
+
+        def find(key):
+            with nullcontext(), nullcontext():
+                if key:
+                    return key + 1
+
+        def fail():
+            with scope():
+                raise KeyError
+        """
+    project.write("library.py", library)
+    source = """
+        import library
+
+        def test_it():
+            assert [library.find(1), library.find(0), library.fail()]
+        """
+    report = project.run("--trace-calls", "-vv", source=source).report("test_it")
+    assert "library.py:10:in 'find' (key=1) -> 2" in report
+    assert "library.py:8:in 'find' (key=0) -> None" in report
+    assert "in 'scope' () yielded 1" in report

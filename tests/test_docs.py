@@ -11,6 +11,8 @@ import zipfile
 import pytest
 from harness import REPOSITORY
 
+from pytest_richtrace.model import limits
+
 PAGES = {path.name: path for path in [REPOSITORY / "README.md", *REPOSITORY.glob("docs/*.md")]}
 
 
@@ -19,7 +21,7 @@ def blocks(name, language):
 
 
 def alike_on_all_pythons(text):
-    return re.sub(r"(?m) +$", "", text).replace("float division", "division")
+    return re.sub(r"(?m) +$|(?<= at 0x)\w+", "", text).replace("\\", "/")
 
 
 @pytest.mark.parametrize(
@@ -34,6 +36,10 @@ def test_sessions(project, name, session):
     command, expected = session.split("\n", 1)
     if "no:richtrace" in command and pytest.version_tuple < (9,):
         pytest.skip("shows the form of pytest 9")
+    if "--trace-calls" in command and sys.version_info < (3, 12):
+        pytest.skip("needs sys.monitoring")
+    if "timeout" in command and sys.platform == "win32":
+        pytest.skip("not on Windows: a time-out ends the run there")
     arguments = shlex.split(command)[2:]
     stock = "no:richtrace" in command
     out = project.run(*arguments, richtrace=not stock, env={"COLUMNS": "60"} if stock else {}).out
@@ -50,8 +56,26 @@ def test_interactive_examples(name):
 
 @pytest.mark.parametrize("name", sorted(PAGES))
 def test_links(name):
-    for target in re.findall(r"\]\(([^)#]+)", PAGES[name].read_text(encoding="utf-8")):
+    for target in re.findall(
+        r'(?:\]\(|src(?:set)?=")([^)#"]+)', PAGES[name].read_text(encoding="utf-8")
+    ):
         assert (PAGES[name].parent / target).exists(), target
+
+
+def test_the_limits_in_the_manual_are_the_codes():
+    names = """
+        MESSAGE MESSAGE_EXPANDED VALUE VALUE_EXPANDED SAID SLICE_LINES TEST_SLICE_LINES QUOTED_FRAMES
+        VALUES_READ VARIABLES FRAMES CHAIN GROUP_WIDTH RELATED THREADS CALL_LINES CALL_LINES_EXPANDED
+        FOLDED_VARIANTS FOLDED_SECTIONS PLACES REPORT SOURCE_BYTES PARSED_LINES COMPARED_ITEMS
+        SEARCH_DEPTH SEARCH_ITEMS SEARCH_KEYS SEARCH_VALUES
+    """
+    figures = re.findall(
+        r"(?<=\| )([\d,]+)(?: seconds?)? \|", PAGES["limits.md"].read_text(encoding="utf-8")
+    )
+    expected = [
+        getattr(limits, name) for name in ["MESSAGE_SECONDS", "REPR_SECONDS", *names.split()]
+    ]
+    assert [int(figure.replace(",", "")) for figure in figures] == expected
 
 
 def test_the_wheel_works_outside_the_checkout(project, tmp_path):
@@ -64,4 +88,5 @@ def test_the_wheel_works_outside_the_checkout(project, tmp_path):
         "import pytest_richtrace\ndef test_it(): raise OSError(pytest_richtrace.__file__[-42:])"
     )
     result = project.run(source=source, env={"PYTHONPATH": str(tmp_path / "site-packages")})
-    assert "in 'test_it': site-packages/pytest_richtrace/__init__.py (OSError)" in result.out
+    expected = "in 'test_it': site-packages/pytest_richtrace/__init__.py (OSError)"
+    assert expected in result.out.replace("\\", "/")

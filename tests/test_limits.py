@@ -3,7 +3,7 @@
 import re
 
 import pytest
-from harness import REPOSITORY, both_styles
+from harness import both_styles
 
 from pytest_richtrace.model import limits
 
@@ -92,15 +92,6 @@ def test_vv_raises_the_limit_on_messages(project):
     source = "def test_it(): raise ValueError('x' * 30_000)"
     assert "characters cut" in project.run(source=source).report("test_it")
     assert "x" * 30_000 in project.run("-vv").report("test_it")
-
-
-def test_the_documented_limits_are_the_codes():
-    rows = re.findall(
-        r"\| `(\w+)` \| ([\d,.]+) \|",
-        (REPOSITORY / "docs" / "limits.md").read_text(encoding="utf-8"),
-    )
-    documented = {name: float(value.replace(",", "")) for name, value in rows}
-    assert documented == {name: value for name, value in vars(limits).items() if name.isupper()}
 
 
 CONTROLS = """

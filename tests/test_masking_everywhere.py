@@ -4,7 +4,7 @@ import random
 import re
 
 import pytest
-from harness import both_styles, value_lines
+from harness import block, both_styles, value_lines
 
 from pytest_richtrace.masking import new_secrets
 from pytest_richtrace.masking.formats import FORMATS
@@ -27,6 +27,7 @@ SAMPLES = {
     "npm token": "npm_" + BODY,
     "PyPI token": "pypi-Ag" + BODY * 2,
     "SendGrid key": "SG." + BODY[:22] + "." + BODY,
+    "Telegram bot token": "12345678:AA" + BODY[:33],
     "JSON web token": f"eyJ{BODY[:12]}.eyJ{BODY}.{BODY}",
     "PEM": "-----BEGIN "
     + f"RSA PRIVATE KEY-----\n{BODY}\n{BODY[::-1]}\n-----END RSA PRIVATE KEY-----",
@@ -289,3 +290,99 @@ def test_without_a_secret_masking_changes_nothing(project, style):
         project.run(*arguments, "--trace-secrets=show"),
     )
     assert re.sub(r"0x\w+", "", on.reports) == re.sub(r"0x\w+", "", off.reports)
+
+
+FETCH = "def fetch():\n    return 'Zq81hd' + str(7) + 'Kw0sLLa'\n"
+OUT_OF_THE_TRACEBACK = {
+    "a parameter": """
+        def login(user, password):
+            return False
+
+        def test_it():
+            assert login("bob", fetch())
+        """,
+    "a method's parameter": """
+        class Site:
+            def login(self, user, password):
+                return False
+
+        def test_it():
+            site, typed = Site(), fetch()
+            assert site.login("bob", typed)
+        """,
+    "a fixture that waits": """
+        @pytest.fixture
+        def database():
+            password = fetch()
+            print("connecting with", password)
+            yield
+
+        def test_it(database):
+            assert False
+        """,
+    "a warning of a test that passes": """
+        @pytest.fixture
+        def api_key():
+            return fetch()
+
+        def test_it(api_key):
+            warnings.warn("old " + api_key)
+        """,
+    "a thread of a test that passes": """
+        def work(password):
+            raise ValueError("bad " + password)
+
+        def test_it():
+            thread = threading.Thread(target=work, args=[fetch()])
+            thread.start()
+            thread.join()
+        """,
+    "pytest.exit": """
+        def test_it():
+            password = fetch()
+            pytest.exit("cannot log in with " + password)
+        """,
+    "a login's answer": """
+        def test_it():
+            print('{"refresh": "%s"}' % fetch(), "machine a login bob password", fetch()[1:])
+            assert False
+        """,
+}
+
+
+@pytest.mark.parametrize("holder", OUT_OF_THE_TRACEBACK)
+def test_a_secret_whose_name_is_in_no_frame_of_a_report(project, holder):
+    source = f"import threading, warnings, pytest\n{FETCH}{block(OUT_OF_THE_TRACEBACK[holder])}"
+    result = project.run(source=source)
+    assert "<secret 1>" in result.out
+    assert "7Kw0sLLa" not in result.out + result.err
+
+
+def test_thousands_of_secrets_each_get_their_own_number():
+    generator = random.Random(5)
+    tokens = [f"{generator.getrandbits(128):032x}" for _ in range(3000)]
+    text = "\n".join(f"token={token} and again {token}" for token in tokens)
+    assert masked(text).split("\n") == [
+        f"token=<secret {number}> and again <secret {number}>" for number in range(1, 3001)
+    ]
+
+
+def test_a_prefix_that_a_key_should_have_is_shown(project):
+    source = f"""
+        def test_it():
+            api_key = "sk_test_" + "{BODY}"[:24]
+            assert api_key.startswith("sk_live_")
+        """
+    assert '> 3 | assert api_key.startswith("sk_live_")' in project.run(source=source).out
+
+
+def test_a_mock_says_how_masked_keywords_differ(project):
+    source = f"""
+        from unittest import mock
+
+        def test_it():
+            connect, password = mock.Mock(), "{BODY}"
+            connect(password=password.upper())
+            connect.assert_called_with(password=password)
+        """
+    assert "the masked values differ only in case" in project.run(source=source).out

@@ -339,3 +339,44 @@ def test_standing_aside_for_the_ini_file_is_said_at_the_end(project):
     assert notice not in project.run("-q", "--tb=short", source=source).out
     project.write("pytest.ini", "[pytest]\naddopts = --tb=short")
     assert notice in project.run("-q").out.splitlines()[-2]
+
+
+def test_different_messages_from_one_line_are_not_counted_as_one(project):
+    source = """
+        import logging
+
+        def test_it():
+            for key in ("name", "name", "zip", "town"):
+                try:
+                    {}[key]
+                except KeyError:
+                    logging.exception("bad row")
+            assert False
+        """
+    report = project.run(source=source).report("test_it")
+    assert "2 times:\ntest_it.py:6:in 'test_it': 'name' (KeyError)" in report
+    assert "root:\ntest_it.py:6:in 'test_it': 'zip' (KeyError)" in report
+    assert "1 more exception" in report
+    assert re.findall("(?m)^KeyError: .*", report) == ["KeyError: 'town'"]
+
+
+def test_the_last_screen_does_not_blame_a_logged_fallback(project):
+    source = """
+        import logging, pytest
+
+        @pytest.fixture(autouse=True)
+        def cache():
+            try:
+                raise ConnectionError("cache down")
+            except ConnectionError:
+                logging.warning("using the database", exc_info=True)
+
+        def test_one():
+            assert 1 == 2
+
+        def test_other():
+            assert 1 == 3
+        """
+    result = project.run(source=source)
+    assert "logged by root, not as an error:" in result.report("test_one")
+    assert "2 failures at 2 places\n 1  test_it.py:11:in 'test_one': assert 1 == 2" in result.out

@@ -43,12 +43,25 @@ def test_the_statements_that_led_here(formatted, name):
 def test_a_slice_is_bounded_and_shows_all_branches_or_none(formatted):
     chain = "".join(f"    a{n + 1} = a{n}\n" for n in range(50))
     assert shown(formatted(f"def run():\n    a0 = 0\n{chain}    1 / a50"))[:2] == [
-        "a43 = a42",
-        "a44 = a43",
+        "a39 = a38",
+        "a40 = a39",
     ]
-    branches = "".join(f"    elif c == {n}:\n        a = {n}\n" for n in range(9))
-    source = f"def run():\n    a = c = 0\n    if c:\n        pass\n{branches}    1 / a"
-    assert shown(formatted(source)) == ["1 / a"]
+    start = "def run():\n    a = c = 0\n    if c:\n        pass\n"
+    branches = [f"    elif c == {n + 1}:\n        a = {n}\n" for n in range(20)]
+    assert shown(formatted(f"{start}{''.join(branches)}    1 / a")) == ["1 / a"]
+    nine = shown(formatted(f"{start}{''.join(branches[:9])}    1 / a"))
+    assert [line.strip() for line in nine if "=" in line][-9:] == [f"a = {n}" for n in range(9)]
+
+
+def test_a_long_statement_that_is_cut_keeps_its_last_line(formatted):
+    items = "".join(f"        {n},\n" for n in range(40))
+    lines = shown(formatted(f"def run():\n    rows = [\n{items}    ]\n    rows[50]"))
+    assert [line.strip() for line in lines] == ["rows = [", "0,", "1,", "2,", "]", "rows[50]"]
+
+
+def test_a_library_that_cannot_call_what_it_was_given_shows_that(formatted):
+    source = "import copy\nclass Odd:\n    __deepcopy__ = 7\ndef run():\n    copy.deepcopy(Odd())"
+    assert "copier = 7" in formatted(source)
 
 
 WHY = """

@@ -4,9 +4,11 @@ Each call has a cost, and the cheapest are shown. It grows with the distance of 
 failure and with its depth, but hardly along the path of an exception.
 """
 
+import ast
 import re
 from collections import Counter
 from collections.abc import Iterator
+from opcode import opname
 from operator import itemgetter
 
 from pytest_richtrace.calls.tree import Described, Group, Node, Swallowed
@@ -71,7 +73,21 @@ class _Candidate:
 
     @once
     def site(self) -> Site:
-        return self.node.owner.site(max(self.node.lasti, 0))
+        site = self.node.owner.site(max(self.node.lasti, 0))
+        return _return_before(site) if self.node.outcome == "returned" else site
+
+
+def _return_before(site: Site) -> Site:
+    """A `return` inside `with` ends on the line of the `with`, once that has been left."""
+    code = site.owner.code.co_code
+    for offset in range(site.lasti, -1, -2):
+        earlier = site.owner.site(offset)
+        node = earlier.statement and earlier.statement.node
+        if offset < site.lasti and opname[code[offset]].startswith("RETURN"):
+            break
+        if not isinstance(node, (ast.With, ast.AsyncWith)):
+            return earlier if type(node) is ast.Return else site
+    return site
 
 
 def _met_an_exception(node: Node) -> bool:
@@ -226,13 +242,13 @@ def _choose(
         if not each.is_chosen:
             each.is_chosen = True
             chosen.append(each)
-            times[each.site.code_id] += 1
+            times[id(each.node.owner)] += 1
             waiting.remove(each)
             waiting.extend(each.children)
 
     def price(each: _Candidate) -> float:
         is_cause = each.parent is None and each.cost < _UNRELATED
-        return each.cost + times[each.site.code_id] * (0.5 if is_cause else _SEEN_BEFORE)
+        return each.cost + times[id(each.node.owner)] * (0.5 if is_cause else _SEEN_BEFORE)
 
     for each in suspects:
         if not chosen or len(chosen) + each.node.depth <= room * 2 // 3:

@@ -22,7 +22,7 @@ from pytest_richtrace.model.records import Trace, Value
 from pytest_richtrace.model.settings import RunningTest, Settings
 from pytest_richtrace.pristine import unpatched
 from pytest_richtrace.safe import Guard, objects
-from pytest_richtrace.source import Owner, classify, files, owner_of, site_of_link
+from pytest_richtrace.source import Owner, Site, classify, files, owner_of, site_of_link
 from pytest_richtrace.stack import AtTheRaise, Entry, links_from
 from pytest_richtrace.values import Describer
 
@@ -39,9 +39,10 @@ _BYSTANDERS = (
 )
 _ROUTINE = (StopIteration, StopAsyncIteration, GeneratorExit)
 _SET_UPS = ("setUp", "asyncSetUp", "tearDown", "asyncTearDown")
-_DEEP_CALLS = 4  # of a function too deep to be shown, after which it is left alone
+_DEEP_CALLS = 2  # of a function too deep to be shown, after which it is left alone
+_FULL_DEPTH = 4  # from here on, a container or an object gets only its size or its type
 _FRESH_ROUNDS = 20  # of one line in a loop that get a whole budget
-_RAISES = 40  # at one place whose values are read
+_RAISES = 40  # at one place whose values are read; with more and no failure, they are routine
 
 
 def _safely(callback: Callable[..., None]) -> Callable[..., None]:
@@ -65,6 +66,7 @@ class Monitor:
         self._finder, self._tool = tools
         self._owners: dict[int, Owner] = {}
         self._muted: dict[int, CodeType] = {}
+        self._raises: Counter[Site] = Counter()  # since the last failure
         self._is_on = False
         self._test: RunningTest | None
         self._reset()
@@ -111,6 +113,7 @@ class Monitor:
         self._reset()
 
     def with_calls(self, trace: Trace, recorder: Recorder) -> Trace:
+        self._raises.clear()
         trees, more = choose_calls(self._roots.copy(), self._unrecorded, recorder)
         return trace._replace(calls=trees, more_calls=more)
 
@@ -171,6 +174,10 @@ class Monitor:
             if parent is None:
                 return
         key = id(code), caller.f_lasti if caller else -1
+        if caller is not frame.f_back and self._has_a_gap(frame, caller):
+            self._unrecorded += 1
+            self._skip(code, _DEEP_CALLS, None)
+            return
         group, depth = parent.groups.get(key), parent.depth + 1
         if not self._budget.allows(depth, group):
             if group:
@@ -212,6 +219,15 @@ class Monitor:
                     return (caller if caller is frame.f_back else None), None  # a conftest's hook
             caller = caller.f_back
         return None, None
+
+    def _has_a_gap(self, frame: FrameType, caller: FrameType | None) -> bool:
+        """Tell whether a call between these two was left out, so that one is not the other's."""
+        between = frame.f_back
+        while caller and between and between is not caller:
+            if id(between.f_code) in self._owners:
+                return True
+            between = between.f_back
+        return False
 
     def _root_without_a_caller(self, frame: FrameType) -> Node | None:
         """Return the root to which such a call belongs; None if it is a root itself."""
@@ -285,7 +301,10 @@ class Monitor:
             if each.error_id in passed:  # it was not swallowed after all
                 each.error_id, each.total = 0, each.total - 1
         if node and node.depth:
-            if type(error) is GeneratorExit:
+            was_thrown_in = (
+                node.outcome == "yielded" and node.owner.site(node.lasti).event == "yield"
+            )
+            if was_thrown_in or type(error) is GeneratorExit:
                 node.end(node.outcome, node.lasti, node.result)
             else:
                 node.end(
@@ -335,9 +354,9 @@ class Monitor:
             return
         self._raised_id = id(error)
         site = owner.site(offset)
-        self._rounds[site] += 1
+        self._raises[site] += 1
         self.values_at_raise.pop((id(error), id(frame), offset), None)
-        if self._rounds[site] <= _RAISES and len(self.values_at_raise) < limits.CALLS_COUNTED:
+        if self._raises[site] <= _RAISES and len(self.values_at_raise) < limits.CALLS_COUNTED:
             test = self._test or RunningTest()
             entries = [Entry(site_of_link(link), link.tb_frame) for link in links[:0:-1]] + [
                 Entry(site, frame)
@@ -367,9 +386,8 @@ class Monitor:
             or (cls is int and abs(value) < 1 << 64)
         ):
             return value
-        return Described(
-            self._describer().describe_briefly(value, name, limits.CALL_VALUE if depth < 4 else 0)
-        )
+        width = limits.CALL_VALUE if depth < _FULL_DEPTH else 0
+        return Described(self._describer().describe_briefly(value, name, width))
 
     def _error_text(self, error: BaseException) -> Described:
         return Described(self._describer().as_call(error, limits.VALUE))

@@ -4,8 +4,8 @@ from pytest_richtrace.model import limits
 from pytest_richtrace.source import Owner, Site
 
 _REPEATS = 6  # calls of one function from one place that are recorded, beneath the test's own
-_REPEATS_IN_ALL = 30
-_PER_DEPTH = 24
+_REPEATS_IN_ALL = 16
+_PER_DEPTH = 12
 
 
 class Described(str):

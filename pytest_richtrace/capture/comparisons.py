@@ -1,8 +1,9 @@
 """Find the two sides of the comparison that failed."""
 
 import ast
+from collections.abc import Mapping
 from itertools import takewhile
-from typing import NamedTuple
+from typing import Any, NamedTuple, cast
 
 from pytest_richtrace.masking import Levels, fetched_names
 from pytest_richtrace.model.settings import Comparison
@@ -28,6 +29,8 @@ def operands_of(
     entries: list[Entry], comparison: Comparison | None, levels: Levels
 ) -> Operands | None:
     """`entries` are those of an AssertionError."""
+    if entries and entries[0].site.owner.module.name == "unittest.mock":
+        return _keywords_of_calls(objects.locals_of(entries[0].frame))
     checks = list(takewhile(lambda entry: entry.site.owner.module.name == "unittest.case", entries))
     statement = entries[len(checks)].site.statement if len(entries) > len(checks) else None
     name = (
@@ -52,3 +55,12 @@ def operands_of(
     return Operands(
         held[comparison.left_id], held[comparison.right_id], comparison.operator == "==", name
     )
+
+
+def _keywords_of_calls(values: Mapping[Any, Any]) -> Operands | None:
+    """A mock keeps the two calls that it compared as tuples that end in their keywords."""
+    calls = [values.get(name) for name in ("actual", "expected")]
+    if not all(objects.name_of(type(call)) == "_Call" for call in calls):
+        return None
+    actual, expected = (tuple.__getitem__(cast(Any, call), -1) for call in calls)
+    return Operands(actual, expected, is_equality=True)

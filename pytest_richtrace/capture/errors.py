@@ -22,6 +22,7 @@ from pytest_richtrace.capture.messages import (
 from pytest_richtrace.capture.recorder import Recorder
 from pytest_richtrace.capture.syntax_errors import syntax_frame
 from pytest_richtrace.frames import Stack
+from pytest_richtrace.masking import own_parts
 from pytest_richtrace.model import limits
 from pytest_richtrace.model.records import Colour, Difference, Error, Gap, Step
 from pytest_richtrace.printable import bounded
@@ -100,7 +101,7 @@ class ErrorRecorder:
         self._seen[id(error)] = error
         self.entries[id(error)] = without_gaps(whole)
         self._errors_left -= 1
-        recorder.may_hold_secrets(error)
+        recorder.may_hold_secrets(*own_parts(error, recorder.secrets.levels))
         said = message_of(error, recorder.guard, recorder.describer)
         operands = None
         if cls is AssertionError:
@@ -110,7 +111,7 @@ class ErrorRecorder:
                 recorder.secrets.levels,
             )
         if operands:  # either may be the expected value, so only one that looks the part
-            recorder.may_hold_secrets([operands.left, operands.right], operands.name)
+            recorder.may_hold_secrets((operands.name, [operands.left, operands.right]))
         message, colours = self._coloured(said, cls is AssertionError, operands)
 
         entries = recorder.choose(whole, partial(self._hide_argument, error))
@@ -150,7 +151,7 @@ class ErrorRecorder:
         return shown, colours if shown == text else ()
 
     def _difference(self, operands: Operands, message: str) -> Difference | None:
-        if not operands.is_equality:
+        if not operands.is_equality or type(operands.left) is int:
             return None
         found = first_difference(
             operands.left, operands.right, self.recorder.describer, operands.name

@@ -1,8 +1,11 @@
 """Gather the values within a failure's reach, from which the search for secrets starts."""
 
+import ast
 import re
-from functools import partial
+from collections.abc import Iterator, Mapping
+from functools import lru_cache, partial
 from itertools import islice
+from types import CodeType, FunctionType, MethodType
 from typing import Any
 
 from pytest_richtrace.masking import (
@@ -23,7 +26,7 @@ from pytest_richtrace.masking import (
 )
 from pytest_richtrace.model import limits
 from pytest_richtrace.safe import objects
-from pytest_richtrace.source import Site
+from pytest_richtrace.source import Read, Scope, as_read
 from pytest_richtrace.stack import Entry
 
 _LINES = 200
@@ -60,9 +63,7 @@ def _learn(stacks: list[list[Entry]], values: Parts, secrets: Secrets) -> None:
                 continue
             if scope is not module:
                 roots += list(scope.items())
-            roots += [
-                (name, module[name]) for name in entry.frame.f_code.co_names if name in module
-            ]
+            roots += _globals_read(entry.frame.f_code, module, levels)
             if id(module) not in modules:
                 modules.add(id(module))
                 roots += _notable_globals(module, levels)
@@ -70,35 +71,38 @@ def _learn(stacks: list[list[Entry]], values: Parts, secrets: Secrets) -> None:
     search(roots + from_libraries, secrets)
 
 
+def _globals_read(code: CodeType, module: dict[str, Any], levels: Levels) -> Parts:
+    """A class or a module matters only to code that names a secret attribute."""
+    names_a_secret = any(map(levels.__getitem__, code.co_names))
+    read = [(name, module[name]) for name in code.co_names if name in module]
+    return [pair for pair in read if names_a_secret or kind_of(type(pair[1])) != "namespace"]
+
+
 def _notable_globals(module: dict[str, Any], levels: Levels) -> Parts:
     holders = [
         (name, value)
         for name, value in list(islice(module.items(), limits.SEARCH_KEYS))
-        if kind_of(type(value)) in ("dict", "object") and objects.as_text(name)[:2] != "__"
+        if type(value) is not FunctionType  # most are, and this is the quickest test
+        and kind_of(type(value)) in ("dict", "object")
+        and objects.as_text(name)[:2] != "__"
     ]
     return secret_entries(module, levels) + holders[:_NOTABLE]
 
 
 def _names_a_secret(stacks: list[list[Entry]], levels: Levels) -> bool:
     """Tell whether a failing statement of the project has a secret's name in it."""
-    lines = (
-        line
+    texts = [
+        entry.site.failing_text
         for stack in stacks
         for entry in stack
         if entry.site.origin == "project"
-        for line in _failing_lines(entry.site)
-    )
-    text = "\n".join(lines)
-    return levels.has_stem(text.lower()) and any(
-        levels[name] >= LIKELY for name in re.findall(r"[\w-]+", text)
-    )
+    ]
+    return _has_a_secrets_name("\n".join(texts), levels)
 
 
-def _failing_lines(site: Site) -> list[str]:
-    source, lineno = site.source, site.lineno
-    if isinstance(source, str) or lineno is None:
-        return []
-    return source.lines[lineno - 1 : site.span.end_line if site.span else lineno]
+@lru_cache(256)
+def _has_a_secrets_name(code: str, levels: Levels) -> bool:
+    return any(levels[name] >= LIKELY for name in re.findall(r"[\w-]+", code))
 
 
 def _follow_source(entry: Entry, secrets: Secrets) -> None:
@@ -107,12 +111,10 @@ def _follow_source(entry: Entry, secrets: Secrets) -> None:
     if isinstance(source, str) or site.lineno is None:
         return
     first = max(site.owner.code.co_firstlineno, site.lineno - _LINES)
-    text = "\n".join(
-        [
-            line[:SCANNED]
-            for line in source.lines[first - 1 : site.lineno - 1] + _failing_lines(site)
-        ]
-    )
+    earlier = [line[:SCANNED] for line in source.lines[first - 1 : site.lineno - 1]]
+    text = "\n".join([*earlier, site.failing_text])
+    for level, given in _passed_as_secrets(entry, levels):
+        secrets.consider(level, given)
     if not levels.has_stem(text.lower()):
         return
     for literal in find_in_source(text, levels):  # `patch.dict(os.environ, {"API_KEY": "..."})`
@@ -125,7 +127,42 @@ def _follow_source(entry: Entry, secrets: Secrets) -> None:
             secrets.consider(min(level, LIKELY), value)
     level = max((levels[name] for name in fetched_names(site.statement.node)), default=NO)
     # `assert load()["password"] == ...` keeps its operands in temporaries.
-    for name, value in scope.items() if level else ():
-        if objects.as_text(name).startswith("@py_assert") and type(value) is str:
-            is_literal = value in site.owner.code.co_consts
-            secrets.consider(min(level, LIKELY) if is_literal else level, value)
+    for operand in _temporaries(scope) if level else ():
+        if operand not in site.owner.code.co_consts:
+            secrets.consider(level, operand)
+        elif type(getattr(site.statement.node, "test", None)) is ast.Compare:  # not a mere prefix
+            secrets.consider(min(level, LIKELY), operand)
+
+
+def _passed_as_secrets(entry: Entry, levels: Levels) -> Iterator[tuple[int, str]]:
+    """Yield what an `assert` passed by position for a secret's name, as in `login(user, it)`."""
+    statement, scope = entry.site.statement, Scope(entry.frame)
+    code = entry.frame.f_code
+    for call in ast.walk(statement.node) if statement and statement.is_assert else ():
+        if type(call) is not ast.Call or not (callee := as_read(call.func, code)):
+            continue
+        for name, argument in zip(_parameters(callee, scope), call.args, strict=False):
+            if level := min(levels[name], LIKELY):
+                read = as_read(argument, code)
+                given = [scope.look_up(read)] if read else _temporaries(scope.locals)
+                texts = [each for each in given if type(each) is str]
+                yield from ((level, text) for text in texts if text not in code.co_consts)
+
+
+def _parameters(callee: Read, scope: Scope) -> tuple[str, ...]:
+    function, bound = scope.look_up(callee), 0
+    if type(function) is MethodType:
+        function, bound = function.__func__, 1
+    elif callee.base and callee.kind == "attribute":
+        method = objects.class_attribute(type(scope.look_up(callee.base)), callee.operand)
+        function, bound = (method, 1) if type(method) is FunctionType else (function, 0)
+    if type(function) is not FunctionType:
+        return ()
+    return function.__code__.co_varnames[bound : function.__code__.co_argcount]
+
+
+def _temporaries(scope: Mapping[Any, object]) -> list[str]:
+    held = [
+        value for name, value in scope.items() if objects.as_text(name).startswith("@py_assert")
+    ]
+    return [value for value in held if type(value) is str]

@@ -1,6 +1,7 @@
 """The state that the parts of one report share: budgets, secrets and the time for user code."""
 
 from collections.abc import Callable, Sequence
+from typing import Any
 
 from pytest_richtrace.capture.reach import search_for_secrets
 from pytest_richtrace.frames import FrameRecorder, Stack
@@ -43,8 +44,8 @@ class Recorder:
             return whole
         return select(whole, self.test.kinds, self.guard, hide_argument)
 
-    def may_hold_secrets(self, value: object, name: str = "") -> None:
-        self._values.append((name, value))
+    def may_hold_secrets(self, *named: tuple[Any, object]) -> None:
+        self._values += named
 
     def stack(self, whole: list[Entry], *, focus: bool) -> tuple[Step, ...]:
         """Return the steps of a stack that is still running."""

@@ -1,7 +1,6 @@
 """Annotate one frame: its source, the values that explain it, its variables."""
 
 from collections.abc import Collection, Iterator
-from functools import cache, partial
 from itertools import islice
 from types import FunctionType
 from typing import NamedTuple
@@ -116,7 +115,7 @@ class DetailRecorder:
     def _values(
         self, subject: Subject, found: Collection[_Found], detail: Detail, style: Style
     ) -> Iterator[Value]:
-        may_have_changed = cache(partial(self._may_have_changed, subject))
+        changed: dict[str, bool] = {}  # by why a value is shown
         written = {line.before.strip().replace('"', "'") for line in detail.source if line.led_here}
         owners = {name for each in found if each.read.base for name in each.read.names()}
         describer, scope = self._describer, subject.scope
@@ -139,7 +138,10 @@ class DetailRecorder:
                 continue
             longer = describer.describe(value, name, call_reprs=True) if style.calls_reprs else text
             fixed = _is_private_local(read, subject.entry.site) and describer.is_immutable(value)
-            steady = fixed or (stateless and longer == text) or not may_have_changed(each.why)
+            steady = fixed or (stateless and longer == text)
+            if not steady and each.why not in changed:
+                changed[each.why] = self._may_have_changed(subject, each.why)
+            steady = steady or not changed[each.why]
             yield Value(read.text[: limits.VALUE], text, None if longer == text else longer, steady)
 
     def _is_beside_the_point(self, found: _Found, owners: set[str], role: str | None) -> bool:
@@ -152,7 +154,9 @@ class DetailRecorder:
             return False
         if read.text in owners and (found.is_owner or is_from_a_library(type(value))):
             return True
-        return self._describer.is_machinery(value) or (is_aside and self._is_in_test_id(value))
+        if id(type(value)) in objects.SCALARS:
+            return is_aside and self._is_in_test_id(value)
+        return self._describer.is_machinery(value)
 
     def _may_have_changed(self, subject: Subject, why: str) -> bool:
         aftermath, statement = subject.aftermath, subject.entry.site.statement
@@ -169,9 +173,7 @@ class DetailRecorder:
         return may_change_objects(effects, subject.scope, failed=statement.callee)
 
     def _is_in_test_id(self, value: object) -> bool:
-        if id(type(value)) not in objects.SCALARS or not any(
-            value is each for each in self._test.arguments.values()
-        ):
+        if not any(value is each for each in self._test.arguments.values()):
             return False
         text = value if type(value) is str else self._describer.describe(value)
         return bool(text) and f"-{text}-" in f"-{self._test.name.partition('[')[2][:-1]}-"

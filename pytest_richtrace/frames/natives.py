@@ -2,49 +2,48 @@
 
 import sys
 from collections.abc import Sequence
-from itertools import takewhile
 from typing import Any
 
-from pytest_richtrace.frames.details import Subject
 from pytest_richtrace.model.records import Frame, Gap
 from pytest_richtrace.safe import objects
-from pytest_richtrace.source import may_change_objects, name_native
-from pytest_richtrace.stack import Entry
+from pytest_richtrace.source import Scope, may_change_objects, name_native
+from pytest_richtrace.stack import Aftermath, Entry
+
+
+def may_have_called_native(entry: Entry, inner: Entry | Gap | None) -> bool:
+    """Tell from the source line alone, which saves parsing most frames."""
+    site = entry.site
+    return site.event == "call" and not (
+        isinstance(inner, Entry) and inner.site.code_name == site.called_name
+    )
 
 
 def native_frame(
-    subject: Subject,
+    entry: Entry,
     stack: Sequence[Entry | Gap],
     whole: Sequence[Entry | Gap],
+    aftermath: Aftermath | None,
     error: BaseException | None,
 ) -> Frame | None:
-    entry, aftermath = subject.entry, subject.aftermath
-    site, innermost = entry.site, entry is whole[0]
-    if site.event != "call":
+    site, statement, innermost = entry.site, entry.site.statement, entry is whole[0]
+    # Else it would seem to have raised, or would upset the count of a cycle.
+    if not (innermost or (entry is not stack[0] and Gap not in map(type, stack))):
         return None
-    if not innermost:
-        inner = list(takewhile(lambda each: each is not entry, stack))
-        # It would seem to have raised, or would upset the count of a cycle.
-        if not inner or Gap in map(type, stack):
-            return None
-        if isinstance(inner[-1], Entry) and inner[-1].site.code_name == site.called_name:
-            return None
-    statement = site.statement
-    read = statement and statement.callee
-    callee = read and subject.scope.look_up(read)
+    if statement is None or statement.callee is None:
+        return None
+    scope = aftermath.scope(entry) if aftermath else Scope(entry.frame)
+    callee = scope.look_up(statement.callee)
     names = name_native(callee)
-    if not (statement and read and names):
+    if names is None or (innermost and error is not None and not _could_raise(callee, type(error))):
         return None
-    if names.base_label != read.operand or not innermost:
+    if aftermath:
         # The name may have stood for something else, such as a patch that is undone by now.
-        others = statement.effects._replace(calls=statement.effects.calls[1:])
-        if aftermath and (
-            aftermath.ran_code
-            or (names.base_label != read.operand and may_change_objects(others, subject.scope))
-        ):
+        is_alias = names.base_label != statement.callee.operand
+        if (is_alias or not innermost) and aftermath.ran_code:
             return None
-    if innermost and error is not None and not _could_raise(callee, type(error)):
-        return None
+        in_arguments = statement.effects._replace(calls=statement.effects.calls[1:])
+        if is_alias and may_change_objects(in_arguments, scope):
+            return None
     event = "raise" if aftermath and innermost else "call"
     return site.record._replace(
         label=names.label, base_label=names.base_label, kind=names.kind, event=event

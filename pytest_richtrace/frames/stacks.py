@@ -5,7 +5,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from pytest_richtrace.frames.details import DetailRecorder, Subject
-from pytest_richtrace.frames.natives import native_frame
+from pytest_richtrace.frames.natives import may_have_called_native, native_frame
 from pytest_richtrace.frames.templates import is_template_node, template_frame
 from pytest_richtrace.model import limits
 from pytest_richtrace.model.records import Detail, Frame, Gap, Step, level_count
@@ -48,30 +48,31 @@ class FrameRecorder:
         template = next(filter(is_template_node, without_gaps(stack.entries)), None)
         steps: list[Step] = []
         shown: dict[int, Shown] = {}
-        for index, entry in enumerate(stack.entries):
-            if isinstance(entry, Gap):
-                steps.append(entry)
+        for inner, entry in pairwise([None, *stack.entries]):
+            if not isinstance(entry, Entry):
+                steps += filter(None, [entry])
                 continue
             frame = self._plain(
                 entry, reraised=bool(stack.aftermath) and entry is not stack.whole[0]
             )
+            role = roles.get(id(entry))
             if self._style and entry is template:
                 steps += filter(None, [template_frame(entry, self._describer)])
-            if self._style and (frame.origin == "project" or not index or id(entry) in roles):
-                subject = Subject(
-                    entry,
-                    frame.kind,
-                    stack.aftermath,
-                    roles.get(id(entry)),
-                    stack.message,
-                    id(stack.error),
-                )
-                if self._natives and (
-                    native := native_frame(subject, stack.entries, stack.whole, stack.error)
-                ):
-                    steps.append(native)
-                if detail := self._detail(subject, shown, steps):
-                    frame = frame._replace(detail=detail)
+            if self._style and (frame.origin == "project" or inner is None or role):
+                if self._natives and may_have_called_native(entry, inner):
+                    steps += filter(
+                        None,
+                        [
+                            native_frame(
+                                entry, stack.entries, stack.whole, stack.aftermath, stack.error
+                            )
+                        ],
+                    )
+                if role or self._style.every_frame:
+                    subject = Subject(
+                        entry, frame.kind, stack.aftermath, role, stack.message, id(stack.error)
+                    )
+                    frame = self._annotated(frame, subject, shown, steps)
             steps.append(frame)
         return tuple(steps)
 
@@ -89,7 +90,11 @@ class FrameRecorder:
         """Return an entry's record without annotations."""
         site, frame = entry.site, entry.site.record
         kind = self._test.kinds.get(site.code_id)
-        event = site.exact_event(reraised=reraised) if self._style else site.event
+        event = (
+            site.exact_event(reraised=reraised)
+            if site.event == "raise" and self._style
+            else site.event
+        )
         if not (entry.marks or kind or event != site.event):
             return frame
         marks = tuple(bounded(mark, limits.VALUE_EXPANDED) for mark in entry.marks[-limits.NOTES :])
@@ -124,7 +129,7 @@ class FrameRecorder:
         roles = {
             id(entry): "statement"
             for entry in entries[:1]
-            if entry is stack.whole[0] and _stumbled(entry.site)
+            if entry is stack.whole[0] and _stumbled(entry.site, stack.error)
         }
         explained, quoted = own[:1], 0
         for inner, entry in pairwise(own):
@@ -163,25 +168,25 @@ class FrameRecorder:
             entry is not stack.whole[0] or not site.slice(limits.SLICE_LINES, in_test=False).guarded
         )
 
-    def _detail(
-        self, subject: Subject, shown: dict[int, Shown], steps: list[Step]
-    ) -> Detail | None:
+    def _annotated(
+        self, frame: Frame, subject: Subject, shown: dict[int, Shown], steps: list[Step]
+    ) -> Frame:
+        site = subject.entry.site
         if self._style and self._style.every_frame:
             self._annotations_left -= 1
-            if self._annotations_left >= 0 or subject.role:
-                return self.details.full(subject, shown, level_count(steps))
-        elif subject.role == "passage":
-            return subject.entry.site.quoted
-        elif subject.role:
-            return self.details.brief(subject)
-        return None
+            if self._annotations_left < 0 and not subject.role:
+                return frame
+            return frame._replace(detail=self.details.full(subject, shown, level_count(steps)))
+        if subject.role != "passage":
+            return frame._replace(detail=self.details.brief(subject))
+        return site.quoted_record if frame is site.record else frame._replace(detail=site.quoted)
 
 
-def _stumbled(site: Site) -> bool:
+def _stumbled(site: Site, error: BaseException | None) -> bool:
     """Tell whether code outside the project failed by accident, so its message does not say why."""
     if site.origin == "library":
         return (
-            site.event == "operation"
+            (site.event == "operation" or (site.event == "call" and type(error) is TypeError))
             and isinstance(site.source, Source)
             and site.owner.file.is_python
         )

@@ -1,7 +1,7 @@
 """What a secret is, finding it, and hiding it."""
 
 from pytest_richtrace.masking.aliases import assigned_secrets, fetched_names
-from pytest_richtrace.masking.contents import Parts, kind_of, secret_entries
+from pytest_richtrace.masking.contents import Parts, kind_of, own_parts, secret_entries
 from pytest_richtrace.masking.environment import is_environment_copy
 from pytest_richtrace.masking.looks import is_common, is_distinctive
 from pytest_richtrace.masking.names import LIKELY, NO, SURE, Levels, levels_for
@@ -27,6 +27,7 @@ __all__ = [
     "kind_of",
     "levels_for",
     "new_secrets",
+    "own_parts",
     "search",
     "secret_entries",
 ]

@@ -1,5 +1,6 @@
 """What a container or an object holds, each part under the name that may make it a secret."""
 
+import sys
 from collections import deque
 from functools import lru_cache
 from itertools import islice
@@ -66,24 +67,34 @@ def parts_of(value: Any, kind: str, levels: Levels) -> Parts:
         return secret_entries(objects.stored(value), levels)
     if kind == "namespace":
         scopes = [
-            objects.namespace(base) for base in objects.mro(value) if not objects.is_native(base)
+            objects.namespace(base)
+            for base in objects.mro(value)
+            if objects.package_of(base) not in sys.stdlib_module_names
         ]
         return [part for scope in scopes for part in secret_entries(dict(scope), levels)]
-    parts: Parts = [*islice(objects.stored(value).items(), limits.SEARCH_KEYS), ("", cls)]
+    parts = own_parts(value, levels)
     if issubclass(cls, BaseException):
-        arguments = objects.args_of(value)
-        # As in `Invalid("password", value)`. A weak name, since the value may be "too short".
-        telling = any(levels[objects.key_name(part)] for part in arguments[:5])
-        parts += [("token" if telling else "", part) for part in arguments[: limits.SEARCH_ITEMS]]
         for link in users_links(objects.traceback_of(value))[: limits.SEARCH_FRAMES]:
             parts += objects.locals_of(link.tb_frame).items()
     return parts
 
 
+def own_parts(value: Any, levels: Levels) -> Parts:
+    """Return an object's attributes and its class; of an exception, its arguments too."""
+    parts: Parts = [*islice(objects.stored(value).items(), limits.SEARCH_KEYS), ("", type(value))]
+    arguments = objects.args_of(value) if issubclass(type(value), BaseException) else ()
+    # As in `Invalid("password", value)`. A weak name, since the value may be "too short".
+    telling = len(arguments) > 1 and any(levels[objects.key_name(part)] for part in arguments[:5])
+    return parts + [("token" if telling else "", part) for part in arguments[: limits.SEARCH_ITEMS]]
+
+
 def secret_entries(mapping: dict[Any, Any], levels: Levels) -> Parts:
     keys = _ends(dict.keys(mapping), dict.__len__(mapping), limits.SEARCH_KEYS)
-    names = _secret_names("\0".join([key for key in keys if type(key) is str]), levels)
-    return [(name, dict.get(mapping, name)) for name in names]
+    try:
+        names = "\0".join(keys)
+    except TypeError:
+        names = "\0".join(map(objects.as_text, keys))
+    return [(name, dict.get(mapping, name)) for name in _secret_names(names, levels)]
 
 
 @lru_cache(256)

@@ -22,12 +22,14 @@ def environment_secrets(levels: Levels) -> tuple[str, ...]:
 @lru_cache(4)
 def _secrets_in(present: tuple[tuple[Any, Any], ...], levels: Levels) -> tuple[str, ...]:
     found = Secrets(levels)
-    for raw_name, value in (*present, *START_ENVIRONMENT.items()):
-        name = real.fsdecode(raw_name)
-        level = levels[name]
-        found.consider(
-            LIKELY if level == TOKEN and name.endswith("TOKEN") else level, real.fsdecode(value)
-        )
+    variables = [
+        (real.fsdecode(name), real.fsdecode(value))
+        for name, value in dict.fromkeys([*present, *START_ENVIRONMENT.items()])
+    ]
+    for name, value in variables:
+        if level := levels[name]:
+            found.consider(LIKELY if level == TOKEN and name.endswith("TOKEN") else level, value)
+    found.find_in("\n".join(value for name, value in variables if not levels[name]))
     return found.known()
 
 

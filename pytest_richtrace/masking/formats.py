@@ -33,16 +33,18 @@ FORMATS = {
     "npm token": Format(("npm_",), f"npm_{_ALNUM}{{36}}"),
     "PyPI token": Format(("pypi-Ag",), f"pypi-Ag{_BASE64URL}{{50,}}"),
     "SendGrid key": Format(("SG.",), rf"SG\.{_BASE64URL}{{20,}}\.{_BASE64URL}{{30,}}"),
+    "Telegram bot token": Format((":AA",), rf"(?<=\d{{8}}:)AA{_BASE64URL}{{32,}}"),
     "JSON web token": Format(
         ("eyJ",), rf"eyJ{_BASE64URL}{{8,}}+\.{_BASE64URL}{{8,}}+\.{_BASE64URL}*"
     ),
 }
+_MARKS = [mark for each in FORMATS.values() for mark in each.marks]
 # Its armour stays, and each line of its body is masked, whether the line ends are real or escaped.
 _PEM = r"PRIVATE KEY(?: BLOCK)?-----(?!')((?:(?!-----END)[\w\s+/=\\:,.-]){16,20000})"
 
 
 def find_formats(text: str) -> Iterator[Part]:
-    for marks, pattern in FORMATS.values():
+    for marks, pattern in FORMATS.values() if any(map(text.__contains__, _MARKS)) else ():
         if any(map(text.__contains__, marks)):
             # After an escape such as `\n` a word starts too.
             starts = r"(?:(?<![A-Za-z0-9])|(?<=\\[nrt]))"

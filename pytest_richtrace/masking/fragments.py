@@ -1,18 +1,19 @@
 """Find a known secret in text, also where pytest or a library has cut or diffed it."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from functools import lru_cache
 from itertools import accumulate, islice, takewhile
 from urllib.parse import quote, quote_plus, unquote
 
-from pytest_richtrace.masking.looks import Part, is_distinctive
+from pytest_richtrace.masking.looks import is_distinctive
 from pytest_richtrace.masking.patterns import Match
 from pytest_richtrace.model import limits
 from pytest_richtrace.printable import escape
 
 _LONG_RUN = 16  # this much of a secret is masked anywhere
 _BLOCK = _LONG_RUN // 2
+_START = limits.SECRET_LENGTH
 _FEW_BLOCKS = 200  # up to this many, asking the text for each is quicker than stepping through it
 _AT_CUT = 3  # this much of its start or end is masked beside a cut
 _INSIDE = 8  # and this much of its middle
@@ -26,13 +27,9 @@ def find_copies(text: str, secrets: tuple[str, ...]) -> list[Match]:
     hunt = _hunt_for(secrets)
     if not hunt.spellings:
         return []
-    whole = [
-        Match(start, end, secret)
-        for spelling, secret in hunt.spellings
-        if spelling in text
-        for start, end in _whole(text, spelling)
-    ]
-    pieces = hunt.long_runs(text)
+    whole = list(hunt.whole(text))
+    spans = {(match.start, match.end) for match in whole}
+    pieces = [run for run in hunt.long_runs(text) if run not in spans]
     if "..." in text or "…" in text or "Skipping" in text:
         cuts = [cut.span(cut.lastindex or 0) for cut in re.finditer(_CUTS, text, re.MULTILINE)]
         if "identical trailing" in text:
@@ -48,6 +45,10 @@ class _Hunt:
 
     def __init__(self, secrets: tuple[str, ...]) -> None:
         self.spellings = [pair for secret in secrets for pair in _spellings(secret)]
+        self._secret_of = dict(reversed(self.spellings))
+        self._lengths: dict[str, set[int]] = {}  # of the spellings, by how they start
+        for spelling in self._secret_of:
+            self._lengths.setdefault(spelling[:_START], set()).add(len(spelling))
         sizes = accumulate(len(spelling) for spelling, _ in self.spellings)
         self._hunted = self.spellings[: sum(size <= limits.SECRETS_IN_PIECES for size in sizes)]
         self._joined = "\n".join(["", *(spelling for spelling, _ in self._hunted), ""])
@@ -59,6 +60,13 @@ class _Hunt:
                 around.setdefault(spelling[at : at + _BLOCK], set()).add(context)
         self._around = {block: "\n".join(contexts) for block, contexts in around.items()}
 
+    def whole(self, text: str) -> Iterator[Match]:
+        for start, head in _places_of(self._lengths, _START, text):
+            for length in self._lengths[head]:
+                found = text[start : start + length]
+                if found in self._secret_of and _stands_alone(text, start, found):
+                    yield Match(start, start + len(found), self._secret_of[found])
+
     def owner(self, piece: str) -> str:
         """Return the secret that a piece is from; nothing if it is not from exactly one."""
         owners = set(islice((secret for spelling, secret in self._hunted if piece in spelling), 20))
@@ -66,7 +74,7 @@ class _Hunt:
 
     def long_runs(self, text: str) -> list[tuple[int, int]]:
         starts = set()
-        for at, block in self._blocks_in(text):
+        for at, block in _places_of(self._around, _BLOCK, text):
             for start in range(max(at - _BLOCK, 0), min(at, len(text) - _LONG_RUN) + 1):
                 window = text[start : start + _LONG_RUN]
                 if start not in starts and _is_in(window, self._around[block]):
@@ -74,14 +82,6 @@ class _Hunt:
         firsts = sorted(start for start in starts if start - 1 not in starts)
         ends = sorted(start + _LONG_RUN for start in starts if start + 1 not in starts)
         return list(zip(firsts, ends, strict=True))
-
-    def _blocks_in(self, text: str) -> Iterator[tuple[int, str]]:
-        if len(self._around) <= _FEW_BLOCKS:
-            yield from ((at, block) for block in self._around for at in _places(text, block, 1))
-            return
-        for at in range(len(text) - _BLOCK + 1):
-            if (block := text[at : at + _BLOCK]) in self._around:
-                yield at, block
 
     def beside(self, text: str, start: int, end: int) -> Iterator[tuple[int, int]]:
         """Yield the pieces of a secret that end where a cut starts, or start where it ends."""
@@ -130,19 +130,23 @@ def _spellings(secret: str) -> tuple[tuple[str, str], ...]:
     )
 
 
-def _whole(text: str, spelling: str) -> Iterator[Part]:
-    # A secret that is a word or a number also occurs inside longer, innocent ones.
-    wordlike = len(spelling) < 14 and (spelling.isalpha() or spelling.isdigit())
+def _stands_alone(text: str, start: int, spelling: str) -> bool:
+    """A secret that is a word or a number also occurs inside longer, innocent ones."""
+    if len(spelling) >= 14 or not (spelling.isalpha() or spelling.isdigit()):
+        return True
     same_kind = str.isdigit if spelling.isdigit() else str.isalpha
-    for start in _places(text, spelling, len(spelling)):
-        end = start + len(spelling)
-        before = "" if text[start - 2 : start - 1] == "\\" else text[start - 1 : start]
-        if not (wordlike and (same_kind(before) or same_kind(text[end : end + 1]))):
-            yield start, end
+    end = start + len(spelling)
+    before = "" if text[start - 2 : start - 1] == "\\" else text[start - 1 : start]
+    return not (same_kind(before) or same_kind(text[end : end + 1]))
 
 
-def _places(text: str, part: str, step: int) -> Iterator[int]:
-    start = text.find(part)
-    while start >= 0:
-        yield start
-        start = text.find(part, start + step)
+def _places_of(blocks: Collection[str], size: int, text: str) -> Iterator[tuple[int, str]]:
+    if len(blocks) > _FEW_BLOCKS:
+        for at in range(len(text) - size + 1):
+            if (block := text[at : at + size]) in blocks:
+                yield at, block
+        return
+    for block in blocks:
+        at = -1
+        while (at := text.find(block, at + 1)) >= 0:
+            yield at, block

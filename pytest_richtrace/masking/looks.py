@@ -27,12 +27,14 @@ _COMMON = _MESSAGE_WORDS | frozenset(
 _WORDS_OF_ERRORS = frozenset(
     "assertion attribute concatenate differing exception identical implemented iteration nonetype "
     "omitting positional recursion subscriptable supported truncated unexpected unhashable "
-    "unsupported characters arguments instances comparison contained directory".split()
+    "unsupported characters arguments instances comparison contained "
+    "directory sub-exception sub-exceptions".split()
 )
 _NEVER = (
     r"\d{4}-\d\d-\d\d([T ][\d:.]+(Z|[-+][\d:]+)?)?"  # dates
     r"|[\d.]{1,5}([/:.-]\d{1,4}){1,2}%?|[\d.]+%"  # scores
     r"|(/[a-z_<>{}:.-]+)+/?"  # routes
+    r"|[A-Za-z]{4,9}\(\d{1,4}\)"  # column types
 )
 # Already hidden, or the place in a template where the secret will go.
 _STAND_IN = r"\*+|<.*>|.*\{\w[\w.]*(\(.*\))?\}.*|\{\}|%s|\.\.\.|None|True|False|null|true|false"
@@ -76,7 +78,7 @@ def _matched(pattern: str, text: str) -> int:
 
 
 def cookie_parts(text: str, start: int, end: int) -> list[Part]:
-    pairs = re.compile(r"""([\w.-]{1,100})="?([^;\s'"\\&]+)""").finditer(text, start, end)
+    pairs = re.compile(r"""([\w.-]{1,100})="?\.?([^;\s'"\\&]+)""").finditer(text, start, end)
     return [
         (pair.start(2), pair.start(2) + len(value))
         for pair in pairs
@@ -143,10 +145,6 @@ def credential_like(text: str) -> Iterator[str]:
     """Yield the words of a text that could be a credential, or hold one."""
     for word in re.findall(_TOKENS, text):
         letters = word.rstrip(".")
-        if not (
-            letters.isalpha()
-            and (
-                (len(letters) < 9 and letters[1:].islower()) or letters.lower() in _WORDS_OF_ERRORS
-            )
-        ):
+        is_plain = letters.isalpha() and len(letters) < 9 and letters[1:].islower()
+        if not (is_plain or letters.lower() in _WORDS_OF_ERRORS):
             yield word

@@ -76,7 +76,7 @@ class Levels(dict[str, int]):
         return re.compile(rf"(?:{'|'.join(map(re.escape, self._stems))})[\w-]*")
 
     def __missing__(self, name: str) -> int:
-        if not self.enabled or len(name) > 100:
+        if not self.enabled or len(name) > 100 or "=" in name:
             return NO
         if len(self) >= limits.CACHE_ENTRIES:
             self.clear()

@@ -19,6 +19,9 @@ from pytest_richtrace.masking.names import LIKELY, SURE, TOKEN, Levels
 _URL_PASSWORD = r"://[^\s:/@'\"]{0,200}:(?!\d+/)([^\s/'\"]{1,500}|[^\s@'\"]{1,100})@"
 _URL_TOKEN = r"://([^\s:/@'\"]{16,500})@"
 _QUERY_KEY = r"[?&](?:key|sig|signature)=([\w%.~+/-]{16,500})"
+# Ordinary words, but what many login endpoints call their tokens.
+_JSON_KEY = r'"(?:key|access|refresh)": ?"([\w-]{16,500})"'
+_NETRC = r"""\blogin \S{1,200}(?:\s|\\n){1,20}password ([^\s'"\\]{4,500})"""
 _SCHEME = r"""(?i)\b(?:bearer|authorization\W{1,6}(?:basic|token)) +(?:b\\?['"])?([\w.~+/=-]{4,})"""
 _COOKIES = r"""(?i)cookie(?:['"]\]?)? ?[:,=] ?b?['"]?([\w.-]+=(?:[^'\n\\]){1,4000})"""
 _USER_OPTION = (
@@ -67,7 +70,7 @@ def find_in_source(text: str, levels: Levels) -> list[Match]:
 def _find(text: str, levels: Levels, after_name: tuple[str, ...]) -> list[Match]:
     if not levels.enabled:
         return []
-    parts = [*find_formats(text), *_in_urls(text), *_in_commands(text)]
+    parts = [*find_formats(text), *_in_urls(text), *_in_commands(text), *_in_files(text)]
     lowered = text.replace("İ", "I").lower()  # the one letter that would become two
     if levels.has_stem(lowered):
         parts += _in_headers(text, lowered)
@@ -101,6 +104,12 @@ def _in_commands(text: str) -> Iterator[Part]:
         )
         if logs_in or re.search(r"\d", option[1]):
             yield from secret_parts(LIKELY if logs_in else TOKEN, text, *option.span(1))
+
+
+def _in_files(text: str) -> Iterator[Part]:
+    for mark, pattern, level in (('":', _JSON_KEY, TOKEN), ("login ", _NETRC, LIKELY)):
+        for found in re.finditer(pattern, text) if mark in text else ():
+            yield from secret_parts(level, text, *found.span(1))
 
 
 def _in_headers(text: str, lowered: str) -> Iterator[Part]:

@@ -1,7 +1,7 @@
 """Walk from a frame's variables through what they hold, learning the secrets on the way."""
 
 from collections import deque
-from collections.abc import Mapping
+from collections.abc import Iterable
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -54,7 +54,8 @@ class _Walk:
             if kind is None:
                 continue
             name = name if type(name) is str else objects.key_name(name)
-            secrecy = secrets.level(name, NO if texts_only and kind != "text" else outer)
+            inherits = outer and (kind == "text" or not texts_only)
+            secrecy = secrets.level(name, outer) if inherits else secrets.levels[name]
             if kind == "text":
                 if secrecy:
                     secrets.consider(
@@ -71,11 +72,11 @@ class _Walk:
                 (self.bulk if is_bulk else self.near).append(_Holder(value, kind, secrecy, depth))
 
 
-def new_secrets(settings: Settings, values: Mapping[str, object] = {}) -> Secrets:
+def new_secrets(settings: Settings, values: Iterable[tuple[str, object]] = ()) -> Secrets:
     """Return a set of secrets that begins with those of the environment and of these values."""
     secrets = Secrets(levels_for(settings.mask, settings.secret_names))
     for secret in environment_secrets(secrets.levels) if settings.mask else ():
         secrets.add(secret)
     if values and settings.mask:
-        secrets.search_later(partial(search, list(values.items())))
+        secrets.search_later(partial(search, list(values)))
     return secrets

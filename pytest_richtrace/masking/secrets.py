@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterable, Iterator
 from functools import cache, lru_cache, partial
+from itertools import count
 
 from pytest_richtrace.masking import fragments
 from pytest_richtrace.masking.looks import credential_like, secret_parts
@@ -126,9 +127,9 @@ class Secrets:
             text = re.sub(rf"(?m)({_CLOSE}.*)\n(?:E)? *\? [ ^+-]*$", r"\1", text)
         if _OPEN not in text:
             return text
-        return re.sub(
-            rf"{_OPEN}(part )?(\d*){_CLOSE}", partial(self._numbered, list(self._known)), text
-        )
+        unused = count(max(self.numbers.values(), default=0) + 1)
+        numbered = partial(self._numbered, list(self._known), unused)
+        return re.sub(rf"{_OPEN}(part )?(\d*){_CLOSE}", numbered, text)
 
     def _replaced(self, text: str, matches: list[Match], *, is_code: bool = False) -> str:
         parts, done = [], 0
@@ -164,13 +165,13 @@ class Secrets:
             else:
                 yield match
 
-    def _numbered(self, known: list[str], placeholder: re.Match[str]) -> str:
+    def _numbered(self, known: list[str], unused: Iterator[int], placeholder: re.Match[str]) -> str:
         index = int(placeholder[2] or len(known))
         if index >= len(known):
             return "<part of a secret>"
         secret = known[index]
         if secret not in self.numbers:
-            self.numbers[secret] = max(self.numbers.values(), default=0) + 1
+            self.numbers[secret] = next(unused)
         return (
             f"<{'part of ' if placeholder[1] else ''}{self._wording.format(self.numbers[secret])}>"
         )
@@ -195,7 +196,9 @@ def _is_quoted(code: str, match: Match) -> bool:
 
 def _is_worth_a_search(data: str, code: str) -> bool:
     """Any secret would show as a word that is not one of the code's names."""
-    if "..." in data:
+    if "..." in data and re.search(
+        r"\w\.\.\.|\.\.\.\w", data
+    ):  # a cut may leave too little to tell
         return True
     literals, names = _split_source(code)
     return any(word not in names for word in credential_like(data + literals))

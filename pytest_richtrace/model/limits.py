@@ -16,6 +16,7 @@ GROUP_DEPTH = 6
 EXCEPTIONS_PER_REPORT = 60
 THREADS = 30
 RELATED = 5
+RELATED_AT_ONE_PLACE = 2  # with different messages
 PRINTED_TEXT = 200_000  # the last characters of a process's output, searched for tracebacks
 SAID = 400  # characters of a response's body or a command's output
 
@@ -25,7 +26,7 @@ FOLDED_SECTIONS = 3
 PLACES = 10
 
 # `--trace-calls`
-CALL_LINES = 15
+CALL_LINES = 14
 CALL_LINES_EXPANDED = 70
 CALL_DEPTH = 8
 CALL_VALUE = 50
@@ -43,8 +44,8 @@ RECURSION_PERIOD = 60
 SOURCE_BYTES = 20_000_000
 PARSED_LINES = 5_000
 STATEMENT_LINES = 16
-SLICE_LINES = 8
-TEST_SLICE_LINES = 12
+SLICE_LINES = 12
+TEST_SLICE_LINES = 20
 QUOTED_FRAMES = 5
 SOURCE_WIDTH = 200
 

@@ -2,6 +2,7 @@
 
 import ast
 import gc
+import logging
 import sys
 from collections.abc import Iterable, Iterator
 from itertools import islice
@@ -56,7 +57,9 @@ def in_log(records: Iterable[object], test: RunningTest) -> Iterator[Sighting]:
         ]
         for error in filter(_was_raised, given):
             if not _was_expected(error, test):
-                yield Sighting("logged", objects.as_text(state.get("name")), error)
+                level = state.get("levelno")
+                kind = "noted" if type(level) is int and level < logging.ERROR else "logged"
+                yield Sighting(kind, objects.as_text(state.get("name")), error)
 
 
 def _was_expected(error: BaseException, test: RunningTest) -> bool:
@@ -76,7 +79,7 @@ def held_by(name: str, start: object) -> Iterator[Sighting]:
         cls = type(value)
         if _was_raised(value):
             yield Sighting("held", name, cast(BaseException, value))
-        elif depth < 3 and id(cls) not in objects.SCALARS:
+        elif depth < 3 and not (depth and cls is dict):  # rows of data hold none
             pending += [
                 (inner, depth + 1)
                 for inner in _inside(value)

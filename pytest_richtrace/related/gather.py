@@ -80,7 +80,7 @@ def record_related(
     sightings: Iterable[Sighting], errors: ErrorRecorder, main: Error | None = None
 ) -> tuple[list[Related], int]:
     """Return the first few, each with a count of its repeats, and how many are left out."""
-    related: dict[object, Related] = {}
+    related: dict[tuple[object, object], Related] = {}  # by place and message
     seen: dict[int, object] = {}
     more = 0
     for kind, source, found in sightings:
@@ -88,20 +88,16 @@ def record_related(
             continue
         seen[id(found)] = found
         if isinstance(found, Error):
-            key: object = signature(found)
             shown = [each.exception for each in related.values() if each.kind != kind]
             if signature(found) in map(signature, [*shown, *(each_error(main) if main else ())]):
                 continue
-        else:
-            places = users_links(objects.traceback_of(found))
-            key = (
-                kind,
-                id(type(found)),
-                tuple((id(link.tb_frame.f_code), link.tb_lasti) for link in places),
-            )
+        key = _place_and_message(kind, found)
         if key in related:
             related[key] = related[key]._replace(total=related[key].total + 1)
-        elif len(related) == limits.RELATED:
+        elif (
+            len(related) == limits.RELATED
+            or sum(place == key[0] for place, _ in related) == limits.RELATED_AT_ONE_PLACE
+        ):
             more += 1
         else:
             record = (
@@ -109,6 +105,15 @@ def record_related(
             )
             related[key] = Related(kind, source, record)
     return list(related.values()), more
+
+
+def _place_and_message(kind: str, found: BaseException | Error) -> tuple[object, object]:
+    if isinstance(found, Error):
+        return signature(found)[:-1], found.message
+    links = users_links(objects.traceback_of(found))
+    steps = tuple((id(link.tb_frame.f_code), link.tb_lasti) for link in links)
+    plain = tuple(each for each in objects.args_of(found) if type(each) is str or type(each) is int)
+    return (kind, id(type(found)), steps), plain
 
 
 def _values_read(recorder: Recorder) -> Iterator[tuple[str, object]]:

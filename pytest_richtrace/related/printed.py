@@ -107,18 +107,21 @@ def as_record(error: Error) -> Error:
     )
 
 
-def signature(error: Error) -> tuple[str, int | None, str]:
+def signature(error: Error) -> tuple[str, int | None, str, str]:
     """Return what a printed exception and our record of it have in common."""
     frames = [frame for frame in own_frames(error.frames) if frame.kind != "native"]
     lineno, path = (frames[0].lineno, frames[0].path) if frames else (None, "")
-    return error.type.rpartition(".")[2], lineno, re.split(r"[\\/]", path)[-1]
+    said = (error.message + error.suggestion).partition("\n")[0][:200].strip()
+    return error.type.rpartition(".")[2], lineno, re.split(r"[\\/]", path)[-1], said
 
 
 def without_tracebacks(text: str, is_shown: Callable[[Error], bool], notice: str) -> str:
     found = [each for each in find_tracebacks(text) if is_shown(each.exception)]
     lines = text.split("\n") if found else [text]
     for printed in reversed(found):
-        lines[printed.start : printed.end] = [notice] if notice else []
+        # What follows may be the rest of its message, which makes no sense without the start.
+        goes_on = not notice and any(lines[printed.end : printed.end + 1])
+        lines[printed.start : printed.end - goes_on] = [notice] if notice else []
     return "\n".join(lines)
 
 

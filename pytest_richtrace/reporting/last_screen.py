@@ -79,13 +79,8 @@ def _failed(report: Any, view: View) -> _Failed:
         )
         first = one_line(re.sub(COLOUR_CODE, "", str(text)).strip().partition("\n")[0])
         return _Failed(report.nodeid, None, one_line(report.nodeid.partition("::")[0]), first)
-    # An `assert` on a status says less of the place than the exception behind it.
-    error = (
-        trace.related[0].exception
-        if trace.related
-        and (is_failed_check(trace.exception) or trace.related[0].kind == "process")
-        else trace.exception
-    )
+    behind = _behind(trace, trace.exception)
+    error = behind or trace.exception
     frames = [frame for frame in own_frames(error.frames) if frame.kind != "native"]
     frame = next((frame for frame in frames if frame.origin == "project"), next(iter(frames), None))
     where = place(frame, trace.root, view._replace(links=False)) if frame else ""
@@ -93,8 +88,19 @@ def _failed(report: Any, view: View) -> _Failed:
         report.nodeid,
         trace,
         where,
-        f"{error.message.partition(chr(10))[0]} ({error.type})".lstrip(),
+        f"{error.message.partition(chr(10))[0]} ({error.type})".lstrip()
+        + ", then a failed check" * (bool(behind) and is_failed_check(trace.exception)),
     )
+
+
+def _behind(trace: Trace, error: Error) -> Error | None:
+    """An `assert` on a status says less of the place than the project's error before it."""
+    for related in trace.related:
+        in_project = any(each.origin == "project" for each in own_frames(related.exception.frames))
+        is_likely = is_failed_check(error) and related.kind != "noted" and in_project
+        if is_likely or related.kind == "process":
+            return related.exception
+    return None
 
 
 def _table(groups: list[list[_Failed]], view: View, writer: Any) -> list[str]:

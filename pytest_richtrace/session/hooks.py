@@ -216,10 +216,12 @@ class Hooks:
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         if self._reporter and report.longrepr:
             self._reporter.logged(report)
-        if self.pending.thread_errors and self._item and report.when == "setup" and report.passed:
+        if hasattr(report, "context"):  # a subtest's
+            return
+        if self.pending.thread_errors and self._item and report.passed:
             with suppress(Exception), unpatched():
                 self.reporter().failures.keep_thread_errors(self._item)
-        elif report.when == "call" and not hasattr(report, "context"):
+        elif report.when == "call":
             self.pending.thread_errors = []
 
     @pytest.hookimpl(tryfirst=True)

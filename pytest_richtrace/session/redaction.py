@@ -2,7 +2,7 @@
 
 import linecache
 import re
-from collections.abc import Callable, Generator, Mapping, Sequence
+from collections.abc import Callable, Generator, Sequence
 from contextlib import suppress
 from functools import cache
 from itertools import takewhile
@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import pytest
 
+from pytest_richtrace import internals
 from pytest_richtrace.fallback import PLAIN
 from pytest_richtrace.model.settings import Settings
 from pytest_richtrace.once import once
@@ -19,6 +20,8 @@ from pytest_richtrace.session.ids import ShownIds, filter_terminal
 if TYPE_CHECKING:
     from pytest_richtrace.masking import Secrets
     from pytest_richtrace.reporting import Reporter
+
+Named = Sequence[tuple[str, object]]
 
 _BUILT_IN = ("_pytest.", "pytest_richtrace.")
 
@@ -32,29 +35,44 @@ class Redaction:
         self._secrets: Secrets | None = None
         self._error: BaseException | None = None  # of the phase that is about to be logged
         self._failed = False
+        self._texts: Named = []  # its fixtures' values, which pytest drops before it logs warnings
         self.ids = ShownIds(config, self._new_secrets)
 
-    def _new_secrets(self, values: Mapping[str, object] = {}) -> "Secrets":
+    def _new_secrets(self, values: "Named" = ()) -> "Secrets":
         return _masking()(self._settings, values)
 
     def secrets(self) -> "Secrets":
         """Return the running test's secrets, so that each keeps one number in all its texts."""
         if self._secrets is None:
             given = getattr(getattr(self._item, "callspec", None), "params", {})
-            self._secrets = self._new_secrets(given | (getattr(self._item, "funcargs", None) or {}))
+            given = given | (getattr(self._item, "funcargs", None) or {})
+            self._secrets = self._new_secrets(
+                [*given.items(), *self._texts, *internals.fixture_variables(self._item)]
+            )
             self._secrets.numbers = self.ids.numbers_in(self._item.nodeid if self._item else "")
         return self._secrets
 
     def start(self, item: pytest.Item | None) -> None:
         self._item, self._secrets, self._error, self._failed = item, None, None, False
+        self._texts = ()
 
     def pytest_sessionstart(self) -> None:
         if self._config.getoption("log_cli_level", None) or _ini(self._config, "log_cli"):
             filter_terminal(self._config, lambda text: self._masked(text) if self._item else text)
 
     @pytest.hookimpl(tryfirst=True)
-    def pytest_runtest_makereport(self, call: Any) -> None:
+    def pytest_runtest_makereport(self, item: Any, call: Any) -> None:
         self._error = call.excinfo and call.excinfo.value
+        if call.when == "call" and (values := getattr(item, "funcargs", None)):
+            self._texts = [pair for pair in values.items() if type(pair[1]) is str]
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_keyboard_interrupt(self, excinfo: Any) -> None:
+        if type(stop := excinfo.value) is pytest.exit.Exception:
+            with suppress(Exception):
+                self._reporter().learn_secrets(stop, self.secrets())
+            stop.msg = self._masked(str(stop.msg))
+            stop.args = (stop.msg,)
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_runtest_logreport(self, report: Any) -> Generator[None, None, None]:
@@ -186,7 +204,7 @@ class Redaction:
 
 
 @cache
-def _masking() -> Callable[[Settings, Mapping[str, object]], "Secrets"]:
+def _masking() -> Callable[[Settings, Named], "Secrets"]:
     """Masking alone is loaded for a warning or a skip, which need no report."""
     with PlainImports():
         from pytest_richtrace.masking import new_secrets

@@ -21,7 +21,11 @@ def statement_excerpt(
     first, last = lineno, span.end_line if span else lineno
     if statement:
         first, column, last, _ = statement.extent
-        shares_line = bool(lines[first - 1][:column].strip()) and not statement.is_assert
+        if span and statement.code.co_name.startswith("<") and statement.code.co_name != "<module>":
+            first, last = span.line, span.end_line  # the rest of it belongs to the caller's frame
+        shares_line = (
+            bool(lines[statement.extent.line - 1][:column].strip()) and not statement.is_assert
+        )
         span = (
             statement.narrowed_span or span if shares_line or not statement.failed_whole else None
         )

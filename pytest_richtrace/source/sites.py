@@ -156,6 +156,18 @@ class Site:
         return Detail(source=(line,), quoted=True)
 
     @once
+    def quoted_record(self) -> Frame:
+        return self.record._replace(detail=self.quoted)
+
+    @once
+    def failing_text(self) -> str:
+        source, lineno = self.source, self.lineno
+        if isinstance(source, str) or lineno is None:
+            return ""
+        lines = source.lines[lineno - 1 : self.span.end_line if self.span else lineno]
+        return "\n".join(line[: limits.MESSAGE] for line in lines)
+
+    @once
     def on_leaving(self) -> Effects | None:
         """What runs here as an exception passes through; None if nothing does."""
         code = self.owner.code
@@ -215,21 +227,20 @@ _owners: dict[int, Owner] = {}  # by the id of the code, which its owner keeps a
 
 
 def owner_of(frame: FrameType) -> Owner:
-    """Return what is known of the frame's code. The code used least lately is forgotten first."""
-    key = id(frame.f_code)
-    owner = _owners.pop(key, None)
+    """Return what is known of the frame's code. The code seen first is forgotten first."""
+    owner = _owners.get(id(frame.f_code))
     if owner is None or owner.project is not current.settings.project:
-        owner = Owner(frame.f_code, files.Module(frame.f_globals))
-        if len(_owners) >= limits.CACHED_CODE and (
-            old := _owners.pop(next(iter(_owners.copy())), None)
-        ):
-            old.sites.clear()  # a cycle, which only a full collection would free
-    _owners[key] = owner
+        if len(_owners) >= limits.CACHED_CODE:
+            for key in list(_owners)[: limits.CACHED_CODE // 4]:
+                if old := _owners.pop(key, None):
+                    old.sites.clear()  # a cycle, which only a full collection would free
+        owner = _owners[id(frame.f_code)] = Owner(frame.f_code, files.Module(frame.f_globals))
     return owner
 
 
 def site_of(frame: FrameType, lasti: int) -> Site:
-    return owner_of(frame).site(lasti)
+    owner = owner_of(frame)
+    return owner.sites.get(lasti) or owner.site(lasti)
 
 
 def site_of_link(link: TracebackType) -> Site:

@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterable, Sequence
 from itertools import islice
 from typing import Any, NamedTuple
 
+from pytest_richtrace.model import limits
 from pytest_richtrace.source.effects import MUTATORS, Effects
 from pytest_richtrace.source.reads import Read, as_read, reads_in
 from pytest_richtrace.source.statements import Statement
@@ -24,7 +25,7 @@ from pytest_richtrace.source.syntax import (
     parameters_of,
 )
 
-_STATEMENT_LINES = 8  # of a statement that only led to the failure
+_HEAD_LINES = 8
 _EARLIER_CHECKS = 2
 _RECEIVERS = ("self", "cls")
 _EXITS = (ast.Return, ast.Raise, ast.Continue, ast.Break)
@@ -98,8 +99,10 @@ class _Slicer:
             self._show(self._head(outer) + self._branch(outer, inner))
         elif cls in TRY and verdict and inner not in outer.body:
             tried = [line for step in outer.body for line in self._whole(step)]
-            if len(tried) <= 3 and self._take(outer, tried + self._branch(outer, inner)):
+            if len(tried) <= _HEAD_LINES and self._take(outer, tried + self._branch(outer, inner)):
                 self._want(outer.body)
+            else:
+                self._show([outer.lineno])
         elif isinstance(outer, WITH) and self._in_test:
             self._take(outer)
 
@@ -127,12 +130,18 @@ class _Slicer:
                 continue
             bound = {key for part in parts for key in _bound_by(part)}
             if not self._show(lines):
-                self._wanted -= bound  # an earlier value would mislead
+                plain = [part for part in parts if not hasattr(part, "body")]
+                # Without their conditions, then. If not even so, an earlier value would mislead.
+                if not (plain and self._show([step.lineno, *(part.lineno for part in plain)])):
+                    self._wanted -= bound
                 continue
             if certain and all(
                 not hasattr(part, "body") or isinstance(part, WITH + DEFINITIONS) for part in parts
             ):
                 self._wanted -= bound
+            # What a loop's body reads of its own variable was not bound any earlier.
+            own = {key for part in parts if isinstance(part, FOR) for key in _bound_by(part)}
+            own -= self._wanted
             self._want(
                 [
                     each
@@ -140,6 +149,7 @@ class _Slicer:
                     for each in ([part] if isinstance(part, DEFINITIONS) else head_of(part))
                 ]
             )
+            self._wanted -= own
             self._wanted |= {_key(part.target) for part in parts if type(part) is ast.AugAssign}
 
     def _within(
@@ -220,17 +230,19 @@ class _Slicer:
             and self._line(last + 1).strip() == "):"
         ):
             last += 1
-        return list(range(first, last + 1))[:_STATEMENT_LINES]
+        return list(range(first, last + 1))[:_HEAD_LINES]
 
     def _whole(self, step: Any) -> list[int]:
         first = min(each.lineno for each in [step, *getattr(step, "decorator_list", ())])
         lines = [
             n for n in range(first, min(step.end_lineno, first + 50) + 1) if self._line(n).strip()
         ]
-        if isinstance(step, DEFINITIONS) and ast.get_docstring(step, clean=False):
+        if isinstance(step, DEFINITIONS) and step.body[1:] and ast.get_docstring(step, clean=False):
             docstring: Any = step.body[0]
             lines = [n for n in lines if not docstring.lineno <= n <= docstring.end_lineno] or lines
-        return lines if len(lines) <= _STATEMENT_LINES else lines[: _STATEMENT_LINES // 2]
+        if len(lines) <= min(limits.STATEMENT_LINES, max(self._room, _HEAD_LINES)):
+            return lines
+        return [*lines[: _HEAD_LINES // 2], step.end_lineno]  # its last line shows up the cut
 
     def _branch(self, outer: Any, inner: Any) -> list[int]:
         """Return the line of the `else`, `finally` or `case` over a statement."""

@@ -11,7 +11,7 @@ from types import FrameType
 
 from pytest_richtrace.model.records import Gap
 from pytest_richtrace.once import once
-from pytest_richtrace.source import Scope, may_change_objects, site_of
+from pytest_richtrace.source import Scope, Statement, may_change_objects, site_of
 from pytest_richtrace.stack.entries import Entry, stack_points, without_gaps
 
 _RUNNERS = ("unittest.case",)  # its clean-ups are known to the plugin
@@ -29,6 +29,7 @@ class Aftermath:
         self, whole: Sequence[Entry | Gap], *, stored: bool, successor: "Aftermath | None" = None
     ) -> None:
         self._entries, self._successor = without_gaps(whole), successor
+        self._scopes: dict[int, Scope] = {}  # by the id of the entry
         # A frame that caught the exception and kept it has gone on to other statements.
         self._ran_on = {
             id(catcher)
@@ -45,11 +46,15 @@ class Aftermath:
 
     def scope(self, entry: Entry) -> Scope:
         """Return the frame's names, less those that may have been rebound since."""
-        statement = entry.site.statement
-        if statement is None:
-            return Scope(entry.frame)
-        ran_on = id(entry) in self._ran_on
-        return Scope(entry.frame, statement.shadowed_once_caught if ran_on else statement.shadowed)
+        if id(entry) not in self._scopes:
+            statement = entry.site.statement
+            self._scopes[id(entry)] = Scope(
+                entry.frame, self._unknown(entry, statement) if statement else frozenset()
+            )
+        return self._scopes[id(entry)]
+
+    def _unknown(self, entry: Entry, statement: Statement) -> frozenset[str]:
+        return statement.shadowed_once_caught if id(entry) in self._ran_on else statement.shadowed
 
     @once
     def ran_code(self) -> bool:
@@ -89,9 +94,8 @@ class AtTheRaise(Aftermath):
 
     ran_code = False
 
-    def scope(self, entry: Entry) -> Scope:
-        statement = entry.site.statement
-        return Scope(entry.frame, statement.rebound_by_itself if statement else frozenset())
+    def _unknown(self, entry: Entry, statement: Statement) -> frozenset[str]:
+        return statement.rebound_by_itself
 
 
 def _raises_at_once(catcher: Entry, raiser: Entry) -> bool:

@@ -52,6 +52,8 @@ class Describer:
 
     def describe_briefly(self, value: object, name: str, width: int) -> str:
         """Return the text of one of very many values, outside the report's budget."""
+        if not width and self.shape(value).kind in ("fields", "hand-written"):
+            return _type_only(value)
         self._width, self._left = width, 1
         return self.describe(value, name)
 
@@ -125,7 +127,7 @@ class Describer:
 
     def _fitted(self, text: str) -> str:
         room = max(self._room, limits.VALUE_PAST_BUDGET)
-        if len(text) <= room:
+        if len(text) <= room + 25:  # a cut must save more than its own notice
             return one_line(text)
         self._secrets.find_in(text[: limits.MESSAGE])  # before the cut hides its surroundings
         return f"{one_line(text[:room])}... ({len(text):,} characters, cut)"
