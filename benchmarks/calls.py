@@ -7,11 +7,10 @@ import timeit
 import traceback
 
 from pytest_richtrace import Backtrace, caller, caller_locations, trace_mark
-from pytest_richtrace.capture.recorder import Recorder
-from pytest_richtrace.capture.snapshot import snapshot
+from pytest_richtrace.capture import Recorder, record_threads
 from pytest_richtrace.format import format_trace
-from pytest_richtrace.model.settings import RunningTest, Settings
-from pytest_richtrace.render.view import View
+from pytest_richtrace.model.settings import RUBY, RunningTest, Settings
+from pytest_richtrace.render import View
 
 
 def microseconds(*calls):
@@ -106,8 +105,10 @@ def main():
 
 
 def dump_of_all_threads():
-    recorder = Recorder(Settings(), RunningTest(), "ruby", natives=True, may_run_code=False)
-    return format_trace(recorder.finish(snapshot(recorder, threading.get_ident())), View())
+    recorder = Recorder(Settings(), RunningTest(), RUBY, natives=True)
+    return format_trace(
+        recorder.finish(record_threads(recorder, threading.get_ident(), {})), View()
+    )
 
 
 if __name__ == "__main__":

@@ -147,6 +147,7 @@ def passing(bench):
     for name, files, variables, own in [
         ("1,000 passing tests", suites.passing(), {}, ()),
         ("the same with `--trace-hang=60`", suites.passing(), {}, ("--trace-hang=60",)),
+        ("1,000 that each print and log 20 lines", suites.talkative(), {}, ()),
         ("One test", one, {}, ()),
         ("One test, only the installer's bytecode", one, frozen, ()),
         ("One test, no bytecode at all", one, empty, ()),

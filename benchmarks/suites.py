@@ -34,6 +34,11 @@ def passing(count=1000):
     return {"test_suite.py": _tests(count, "assert n >= 0")}
 
 
+def talkative(count=1000):
+    body = "for i in range(20): print('row', n, i); logging.warning('row %d of %d', i, n)"
+    return {"test_suite.py": _tests(count, body, "import logging\n")}
+
+
 def deep(count=100, lines=1200, **form):
     tests = _tests(count, "layer0.step({'price': n, 'sku': 'a1'}, 0)", "import layer0\n", **form)
     return {"test_suite.py": tests, **_layers(19, lines)}

@@ -30,7 +30,9 @@ def alike_on_all_pythons(text):
     ids=lambda text: text.splitlines()[0],
 )
 def test_sessions(project, name, session):
-    shutil.copytree(REPOSITORY / "examples", project.folder, dirs_exist_ok=True)
+    shutil.copytree(
+        REPOSITORY / "examples", project.folder, dirs_exist_ok=True, copy_function=shutil.copy
+    )
     for source in blocks(name, "python"):
         project.write(source.splitlines()[0].removeprefix("# "), source)
     command, expected = session.split("\n", 1)

@@ -102,8 +102,13 @@ class DetailRecorder:
         else:
             reads = statement.body_reads if statement.leaves_block else statement.reads
         inputs = led_here.inputs
-        if subject.role == "cause" and subject.kind != "test" and subject.aftermath:
-            inputs = (*inputs, *statement.arguments)
+        if (
+            subject.role == "cause"
+            and subject.kind != "test"
+            and subject.aftermath
+            and site.bindings
+        ):
+            inputs = (*inputs, *site.bindings.arguments)
         found: dict[str, _Found] = {}
         for why, group in (("read", reads), ("condition", led_here.conditions), ("input", inputs)):
             for read in group:
@@ -194,7 +199,7 @@ def _is_private_local(read: Read, site: Site) -> bool:
     if read.kind != "local" or read.operand in code.co_freevars:
         return False
     return read.operand not in code.co_cellvars or not (
-        site.statement and site.statement.rebinds_cells
+        site.bindings and site.bindings.rebinds_cells
     )
 
 

@@ -9,7 +9,6 @@ from pytest_richtrace.model import limits
 from pytest_richtrace.model.records import Detail, Frame, Gap, Line, Value
 from pytest_richtrace.model.settings import STYLES
 from pytest_richtrace.printable import counted
-from pytest_richtrace.pristine import real
 from pytest_richtrace.render.view import BOLD, ERROR, FAINT, View, width
 
 MAY_HAVE_CHANGED = "may have changed since"
@@ -19,9 +18,10 @@ _TAB = 4
 
 def shown_path(path: str, absolute_path: str | None, root: str) -> str:
     """Return a path relative to the root if it is under it, else absolute."""
-    prefix = root.rstrip(real.sep) + real.sep
-    if root and path.startswith(prefix) and f"{real.sep}.." not in path:
-        return path.removeprefix(prefix).removeprefix(f".{real.sep}")
+    sep = "/" if root.startswith("/") else "\\"  # a record may come from another system
+    prefix = root.rstrip(sep) + sep
+    if root and path.startswith(prefix) and f"{sep}.." not in path:
+        return path.removeprefix(prefix).removeprefix(f".{sep}")
     path = absolute_path or path
     return path.removeprefix(prefix) if root else path
 

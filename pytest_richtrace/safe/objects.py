@@ -226,7 +226,7 @@ def locals_of(frame: FrameType) -> dict[str, Any]:
     """Return a frame's variables, leaving it as it was. Do not change the result."""
     # Only a frame that has ended is known to the collector.
     is_function, has_ended = frame.f_code.co_flags & CO_OPTIMIZED, gc.is_tracked(frame)
-    if is_function and not has_ended and _has_no_gil() and not _is_on_this_stack(frame):
+    if is_function and not has_ended and has_no_gil() and not _is_on_this_stack(frame):
         return {}  # another thread may be running it, and reading them could crash
     scope: Any = frame.f_locals
     if type(scope) is not dict:
@@ -242,7 +242,7 @@ def locals_of(frame: FrameType) -> dict[str, Any]:
     return values
 
 
-def _has_no_gil() -> bool:
+def has_no_gil() -> bool:
     return not getattr(sys, "_is_gil_enabled", lambda: True)()
 
 

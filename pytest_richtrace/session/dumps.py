@@ -14,6 +14,14 @@ if TYPE_CHECKING:
     from pytest_richtrace.reporting import Reporter
 
 
+def _standard_error() -> int:
+    """On Windows, a pytest-xdist worker's descriptor 2 leads nowhere."""
+    try:
+        return sys.stderr.fileno()
+    except (AttributeError, OSError, ValueError):
+        return 2
+
+
 class Dumper:
     """Create it while pytest is not capturing: it keeps the real standard error."""
 
@@ -21,7 +29,7 @@ class Dumper:
         self._encoding = getattr(sys.__stderr__, "encoding", "ascii")
         self._stream = None
         with suppress(OSError):
-            self._stream = real.open(os.dup(2), "wb", buffering=0)
+            self._stream = real.open(os.dup(_standard_error()), "wb", buffering=0)
             config.add_cleanup(self._stream.close)
 
     def dump(self, title: str, reporter: "Reporter", test_thread: int) -> None:

@@ -1,6 +1,7 @@
 """What code and its text say."""
 
 from pytest_richtrace.source import files
+from pytest_richtrace.source.bindings import Bindings
 from pytest_richtrace.source.effects import may_change_objects
 from pytest_richtrace.source.excerpts import split_line
 from pytest_richtrace.source.instructions import operations, writes_anything
@@ -13,6 +14,7 @@ from pytest_richtrace.source.statements import Statement
 from pytest_richtrace.source.text import Source, nested_code, parse, read_source
 
 __all__ = [
+    "Bindings",
     "Names",
     "Owner",
     "Read",

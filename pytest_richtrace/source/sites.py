@@ -9,6 +9,7 @@ from pytest_richtrace.model.records import Detail, Frame
 from pytest_richtrace.once import once
 from pytest_richtrace.pristine import real
 from pytest_richtrace.source import files
+from pytest_richtrace.source.bindings import Bindings
 from pytest_richtrace.source.effects import Effects
 from pytest_richtrace.source.excerpts import split_line, statement_excerpt, with_context, with_lines
 from pytest_richtrace.source.instructions import (
@@ -121,6 +122,10 @@ class Site:
             return None
         place = find_place(source, code, span)
         return place and Statement(place, code, self.lasti, self.opname, self.event)
+
+    @once
+    def bindings(self) -> Bindings | None:
+        return Bindings(self.statement) if self.statement else None
 
     def slice(self, room: int, *, in_test: bool) -> Slice:
         source, key = self.source, (room, in_test)

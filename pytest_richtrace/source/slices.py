@@ -10,6 +10,7 @@ from itertools import islice
 from typing import Any, NamedTuple
 
 from pytest_richtrace.model import limits
+from pytest_richtrace.source.bindings import Bindings
 from pytest_richtrace.source.effects import MUTATORS, Effects
 from pytest_richtrace.source.reads import Read, as_read, reads_in
 from pytest_richtrace.source.statements import Statement
@@ -265,7 +266,7 @@ class _Slicer:
         conditions = [read for node in self._conditions for read in reads_in(node, statement.code)]
         if conditions:
             last = min(node.end_lineno or 0 for node in self._conditions)
-            rebound = statement.rebound_since(last + 1)
+            rebound = Bindings(statement).rebound_since(last + 1)
             conditions = [
                 read for read in conditions if rebound.isdisjoint([read.text, *read.names()])
             ]
@@ -276,7 +277,7 @@ class _Slicer:
             if key.partition(".")[0] in names and key not in _RECEIVERS
         ]
         if inputs:
-            rebound = statement.rebound_since(0)
+            rebound = Bindings(statement).rebound_since(0)
             inputs = [read for read in inputs if read.text not in rebound]
         unread = [
             name for name in self._loop_variables if name not in self._reads and name[0] != "_"

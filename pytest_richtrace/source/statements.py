@@ -14,8 +14,6 @@ from pytest_richtrace.source.reads import (
     COMPREHENSIONS,
     Read,
     as_read,
-    comprehension_variables,
-    mangled,
     reads_in,
 )
 from pytest_richtrace.source.syntax import (
@@ -30,7 +28,6 @@ from pytest_richtrace.source.syntax import (
     head_end,
     head_of,
     nodes_in,
-    parameters_of,
 )
 
 # From 3.12 these run in their parent's frame, which gets its old variables back on the way out.
@@ -51,7 +48,7 @@ class Statement:
         self, place: Place, code: CodeType, lasti: int, opname: str, event: str | None
     ) -> None:
         self.path, self.offset = place.path, place.offset
-        self.code, self._opname, self._event = code, opname, event
+        self.code, self.opname, self.event = code, opname, event
         path = self.path
         found = path[-1]
         self.node: Any = next(
@@ -77,7 +74,7 @@ class Statement:
     @property
     def is_assert(self) -> bool:
         """Tell whether an `assert` itself failed, not something that it evaluated."""
-        return type(self.node) is ast.Assert and self._event == "raise"
+        return type(self.node) is ast.Assert and self.event == "raise"
 
     @property
     def extent(self) -> Span:
@@ -110,7 +107,7 @@ class Statement:
     @property
     def leaves_block(self) -> bool:
         """Tell whether a `with` failed at its end, as `pytest.raises` does."""
-        return self._event == "with-exit" and isinstance(self.node, WITH)
+        return self.event == "with-exit" and isinstance(self.node, WITH)
 
     @property
     def is_verdict(self) -> bool:
@@ -133,12 +130,12 @@ class Statement:
         failing = self.path[-1]
         if self.leaves_block:
             return effects_of([self.node], self.code)
-        if failing is self.node or self._event == "unpack" or self.is_assert:
+        if failing is self.node or self.event == "unpack" or self.is_assert:
             parts = head_of(self.node)
             stores = type(self.node) is ast.Assign and len(self.node.targets) == 1
             parts = [self.node.value, *children(parts[0])] if stores else parts
         else:
-            parts = self._inlined[:1] or [failing]
+            parts = self.inlined[:1] or [failing]
         return effects_of(parts, self.code)
 
     def effects_since(self, first: int) -> Effects:
@@ -161,16 +158,12 @@ class Statement:
     def effects_on_leaving(self, *, caught: bool) -> Effects:
         """Return what runs here as an exception leaves, or as it is `caught`."""
         steps: list[Any] = [
-            step for node in self._tries() for step in self._cleanup(node, caught=caught)
+            step for node in self.tries() for step in self.cleanup(node, caught=caught)
         ]
         # A generator that only the loop holds is closed, which runs its `finally`.
         steps += [node.iter for node in self.enclosing if isinstance(node, FOR)]
         effects = effects_of(steps, self.code, consumes=False)
         return effects._replace(managers=tuple(block.item for block in self.blocks))
-
-    @once
-    def rebinds_cells(self) -> bool:
-        return self.function is None or ast.Nonlocal in map(type, nodes_in([self.function]))
 
     def start_from(self, line: int) -> int:
         """Return the first line from this one on where a statement, not a docstring, starts."""
@@ -189,16 +182,16 @@ class Statement:
         failing, code = self.path[-1], self.code
         found: list[Read | None] = []
         parts: Iterable[ast.AST] = [failing]
-        if failing is self.node or self._event == "unpack" or self.is_assert:
+        if failing is self.node or self.event == "unpack" or self.is_assert:
             parts = head_of(self.node)
             if type(self.node) is ast.AugAssign:
                 found, parts = [as_read(self.node.target, code)], [self.node.value]
             elif type(self.node) is ast.Raise:  # the report shows the exceptions themselves
                 parts = [part for part in parts if type(part) is not ast.Name]
-        elif self._opname.startswith(("LOAD_", "BINARY_")) and self._event != "with":
+        elif self.opname.startswith(("LOAD_", "BINARY_")) and self.event != "with":
             parts = children(failing)
         # The variables of an inlined comprehension are gone, but not what it went through.
-        parts = [*parts, *(node.generators[0].iter for node in self._inlined[:1])]
+        parts = [*parts, *(node.generators[0].iter for node in self.inlined[:1])]
         found += [read for part in parts for read in reads_in(part, code)]
         if any(getattr(node, "id", "") == "super" for node in nodes_in(parts)) and code.co_argcount:
             found.append(Read(code.co_varnames[0], "local", code.co_varnames[0]))
@@ -231,101 +224,15 @@ class Statement:
         )
 
     @once
-    def arguments(self) -> tuple[Read, ...]:
-        """The parameters that still hold what was passed."""
-        names = parameters_of(self.function) if self.function else []
-        rebound = self.rebound_since(0) if names else ()
-        return tuple(
-            Read(name, "local", name) for name in names if name not in ("self", "cls", *rebound)
-        )
-
-    @once
     def deep_arguments(self) -> tuple[Read, ...]:
         """The attributes and subscripts among them, the callee apart."""
         callee = self.callee and self.callee.text
         deep = (read.base if read.text == callee else read for read in self.reads)
         return tuple(read for read in deep if read and read.base)
 
-    @once
-    def rebound_by_itself(self) -> frozenset[str]:
-        """Names that the failing statement has bound since it read them."""
-        failing = self.path[-1]
-        parts = nodes_in(head_of(self.node) if failing is self.node else [failing])
-        names = self._spelt(node.target.id for node in parts if type(node) is ast.NamedExpr)
-        after_body = self._event in ("with-exit", "unpack") or self._opname == "FOR_ITER"
-        return names | self.bound_in(
-            [self.node] if after_body and isinstance(self.node, WITH + FOR) else []
-        )
-
-    @once
-    def shadowed(self) -> frozenset[str]:
-        """Names for which the frame no longer holds what the expression saw."""
-        names = {name for node in self._inlined for name in comprehension_variables(node)}
-        if names and not self.function and self.code.co_name[0] != "<":
-            names.update(self.code.co_names)  # a comprehension cannot see its class's names
-        later = [part for node in self._tries() for part in self._cleanup(node, caught=True)]
-        return self._spelt(names) | self.bound_in(later) | self.rebound_by_itself
-
     @property
-    def _inlined(self) -> list[Any]:
+    def inlined(self) -> list[Any]:
         return [node for node in self.path if isinstance(node, _INLINED)]
-
-    @once
-    def shadowed_once_caught(self) -> frozenset[str]:
-        """The same, for a frame that caught the exception and ran on."""
-        enclosing, catchers = self.enclosing, self.catchers
-        if not catchers:
-            return self.shadowed
-        around = enclosing[: enclosing.index(catchers[-1])]
-        loops = [node for node in around if isinstance(node, LOOPS)]
-        if self.function is None:  # the rest of the module or class was not parsed
-            return frozenset(self.code.co_names + self.code.co_varnames)
-        last = catchers[-1].body[-1].end_lineno
-        later = [node for node in ast.walk(self.function) if getattr(node, "lineno", 0) > last]
-        return self.shadowed | self.bound_in(loops) | self.bound_in(later, deep=False)
-
-    def rebound_since(self, first: int) -> frozenset[str]:
-        """Return what statements assign from a line of the tree up to the failing one."""
-        last = self.node.end_lineno if self.leaves_block else self.node.lineno - 1
-        if first > last:
-            return frozenset()
-        around = [
-            node.target
-            for node in self.enclosing
-            if isinstance(node, FOR) and node.lineno >= first > 0
-        ]
-        skipped = {
-            id(each)
-            for node in self.enclosing
-            if isinstance(node, FOR)
-            for each in nodes_in([node.target])
-        }
-        nodes = nodes_in(self.path[0].body if self.function else self.path[:1])
-        inside = [
-            node
-            for node in nodes
-            if first <= getattr(node, "lineno", -1) <= last and id(node) not in skipped
-        ]
-        return self.bound_in(inside, deep=False) | self.bound_in(around)
-
-    def bound_in(self, roots: Iterable[ast.AST], *, deep: bool = True) -> frozenset[str]:
-        """Return the names, attributes and subscripts that these nodes assign or delete."""
-        names = set()
-        for node in nodes_in(roots) if deep else roots:
-            if type(node) is ast.Name:
-                if type(node.ctx) is not ast.Load:
-                    names.add(node.id)
-            elif isinstance(node, (ast.Attribute, ast.Subscript)):
-                if type(node.ctx) is not ast.Load and (read := as_read(node, self.code)):
-                    names.add(read.text)
-            elif type(node) is ast.alias:
-                names.add(node.asname or node.name.partition(".")[0])
-            elif name := getattr(node, "name", None) or getattr(node, "rest", None):
-                names.add(name)  # a definition, an `except ... as` or a pattern
-        return self._spelt(name for name in names if type(name) is str)
-
-    def _spelt(self, names: Iterable[str]) -> frozenset[str]:
-        return frozenset(mangled(name, self.code) for name in names)
 
     @once
     def enclosing(self) -> list[Any]:
@@ -343,10 +250,10 @@ class Statement:
             if isinstance(node, WITH) or (isinstance(node, TRY) and inner in node.body)
         ]
 
-    def _tries(self) -> list[ast.Try]:
+    def tries(self) -> list[ast.Try]:
         return [node for node in self.enclosing if isinstance(node, TRY)]  # type: ignore[misc]
 
-    def _cleanup(self, node: ast.Try, *, caught: bool) -> list[ast.stmt]:
+    def cleanup(self, node: ast.Try, *, caught: bool) -> list[ast.stmt]:
         """Return what a `try` may run once the exception has left the failing statement."""
         inner = self.path[self.path.index(node) + 1]
         handlers = node.handlers if inner in node.body else []
@@ -386,7 +293,7 @@ class Statement:
         if type(call) is not ast.Call or isinstance(self.node, DEFINITIONS):
             return None
         # Unpacking `*arguments` can fail in the same instruction, before the callee starts.
-        if self._event != "call" or self._opname.endswith("_EX"):
+        if self.event != "call" or self.opname.endswith("_EX"):
             return None
         return None if self.narrowed_span else as_read(call.func, self.code)
 
@@ -394,7 +301,7 @@ class Statement:
     def acquiring(self) -> Read | None:
         """What the frame is entering with `with` or a plain `.acquire()`."""
         match self.path[-1]:
-            case node if self._event == "with":
+            case node if self.event == "with":
                 return as_read(node, self.code)
             case ast.Call(func=ast.Attribute(attr="acquire"), args=[], keywords=[]) if self.callee:
                 return self.callee.base

@@ -11,7 +11,7 @@ from types import FrameType
 
 from pytest_richtrace.model.records import Gap
 from pytest_richtrace.once import once
-from pytest_richtrace.source import Scope, Statement, may_change_objects, site_of
+from pytest_richtrace.source import Bindings, Scope, may_change_objects, site_of
 from pytest_richtrace.stack.entries import Entry, stack_points, without_gaps
 
 _RUNNERS = ("unittest.case",)  # its clean-ups are known to the plugin
@@ -47,14 +47,14 @@ class Aftermath:
     def scope(self, entry: Entry) -> Scope:
         """Return the frame's names, less those that may have been rebound since."""
         if id(entry) not in self._scopes:
-            statement = entry.site.statement
+            bindings = entry.site.bindings
             self._scopes[id(entry)] = Scope(
-                entry.frame, self._unknown(entry, statement) if statement else frozenset()
+                entry.frame, self._unknown(entry, bindings) if bindings else frozenset()
             )
         return self._scopes[id(entry)]
 
-    def _unknown(self, entry: Entry, statement: Statement) -> frozenset[str]:
-        return statement.shadowed_once_caught if id(entry) in self._ran_on else statement.shadowed
+    def _unknown(self, entry: Entry, bindings: Bindings) -> frozenset[str]:
+        return bindings.shadowed_once_caught if id(entry) in self._ran_on else bindings.shadowed
 
     @once
     def ran_code(self) -> bool:
@@ -94,8 +94,8 @@ class AtTheRaise(Aftermath):
 
     ran_code = False
 
-    def _unknown(self, entry: Entry, statement: Statement) -> frozenset[str]:
-        return statement.rebound_by_itself
+    def _unknown(self, entry: Entry, bindings: Bindings) -> frozenset[str]:
+        return bindings.rebound_by_itself
 
 
 def _raises_at_once(catcher: Entry, raiser: Entry) -> bool:

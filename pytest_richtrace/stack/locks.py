@@ -12,7 +12,7 @@ from types import CodeType
 from typing import Any, NamedTuple
 
 from pytest_richtrace.safe import objects
-from pytest_richtrace.source import Read, Scope, Source, as_read
+from pytest_richtrace.source import Bindings, Read, Scope, Source, as_read
 from pytest_richtrace.stack.entries import Entry
 
 _LOCKS = objects.ids(_thread.LockType, type(threading.RLock()))
@@ -36,7 +36,9 @@ def locks_of(ident: int, entries: list[Entry], replaced: Container[str]) -> Lock
         for block in reversed(statement.blocks) if statement else ():
             read, node = block.read, block.node
             assert statement
-            if read and statement.bound_in(node.body).isdisjoint([read.text, *read.names()]):
+            if read and Bindings(statement).bound_in(node.body).isdisjoint(
+                [read.text, *read.names()]
+            ):
                 lock = _lock(Scope(frame).look_up(read))
                 # A plain lock has no owner, so only its name tells that this is the one.
                 if type(lock) is _thread.LockType and _stored_under(read, frame.f_code) in replaced:

@@ -79,7 +79,7 @@ def loops_in(frames: Iterable[FrameType]) -> list[Any]:
     asyncio = sys.modules.get("asyncio")  # importing it would cost 25 ms
     if asyncio is None:
         return []
-    loops = {}
+    loops = {id(loop): loop for loop in _running_loops(asyncio)} if objects.has_no_gil() else {}
     for frame in frames:
         for value in list(objects.locals_of(frame).values()):
             # A runner, such as uvloop's, may be all that shows of its loop.
@@ -90,3 +90,12 @@ def loops_in(frames: Iterable[FrameType]) -> list[Any]:
             ):
                 loops[id(loop)] = loop
     return list(loops.values())
+
+
+def _running_loops(asyncio: Any) -> list[Any]:
+    """Find them by their classes, where the variables of other threads cannot be read."""
+    classes = [asyncio.BaseEventLoop]
+    for cls in classes:
+        classes += type.__subclasses__(cls)
+    loops = [each for each in gc.get_referrers(*classes) if issubclass(type(each), classes[0])]
+    return [loop for loop in loops if objects.stored(loop).get("_thread_id") is not None]

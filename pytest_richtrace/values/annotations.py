@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from pytest_richtrace.safe import objects
-from pytest_richtrace.source import Read, Scope, Statement, as_read, parse
+from pytest_richtrace.source import Bindings, Read, Scope, Statement, as_read, parse
 
 _NONE = Read("None", "constant", type(None))
 _SCALARS = objects.ids(int, float, complex, str, bytes, bool, type(None))
@@ -43,8 +43,8 @@ def declarations(statement: Statement, scope: Scope) -> dict[str, Declaration]:
     ]
     if not annotated:
         return {}
-    rebound = statement.bound_in(function.body)
-    generic = statement.bound_in(getattr(function, "type_params", ()))
+    rebound = Bindings(statement).bound_in(function.body)
+    generic = Bindings(statement).bound_in(getattr(function, "type_params", ()))
     found = {}
     for parameter, annotation, default in annotated:
         alternatives = list(_alternatives(annotation, scope))
