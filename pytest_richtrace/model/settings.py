@@ -1,10 +1,12 @@
 """The choices that shape a report, and which of them are in force."""
 
 from collections.abc import Collection, Mapping
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
-from pytest_richtrace.model.records import Value
 from pytest_richtrace.pristine import START_FOLDER
+
+if TYPE_CHECKING:  # a run that passes needs no records
+    from pytest_richtrace.model.records import Value
 
 
 class Style(NamedTuple):
@@ -67,5 +69,5 @@ class RunningTest(NamedTuple):
     arguments: Mapping[str, object] = {}
     name: str = ""
     comparison: Comparison | None = None
-    values_at_raise: Mapping[tuple[int, int, int], tuple[Value, ...]] = {}  # from `--trace-calls`
+    values_at_raise: Mapping[tuple[int, int, int], tuple["Value", ...]] = {}  # `--trace-calls`
     cleaned_up: bool = False  # whether its teardown has run since the exception was raised

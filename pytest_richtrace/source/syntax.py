@@ -98,8 +98,9 @@ def _parse_block(source: Source, first: int, last: int) -> tuple[list[ast.stmt],
     return None if wrapped is None else (wrapped.body[0].body, first - 2)
 
 
+@lru_cache(1024)
 def children(node: ast.AST) -> list[Any]:
-    """Return a node's children without contexts and operators; `ast`'s own way is slower."""
+    """Return a node's children without contexts and operators. Do not change the result."""
     found = []
     for name in node._fields:
         value = getattr(node, name, None)

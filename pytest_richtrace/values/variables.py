@@ -1,6 +1,7 @@
 """List the variables of a frame with their roles."""
 
 from collections.abc import Collection
+from functools import lru_cache
 from inspect import CO_OPTIMIZED, CO_VARARGS, CO_VARKEYWORDS
 from typing import NamedTuple
 
@@ -97,22 +98,27 @@ def variables_of(
 
 
 def _slots(site: Site, scope: Scope) -> list[_Slot]:
+    slots, statement = _undeclared_slots(site), site.origin == "project" and site.statement
+    declared = declarations(statement, scope) if statement else {}
+    return (
+        [slot._replace(declared=declared.get(slot.name)) for slot in slots] if declared else slots
+    )
+
+
+@lru_cache(limits.CACHED_CODE)
+def _undeclared_slots(site: Site) -> list[_Slot]:
     code, statement = site.owner.code, site.statement if site.origin != "runner" else None
     count = code.co_argcount + code.co_kwonlyargcount
     count += bool(code.co_flags & CO_VARARGS) + bool(code.co_flags & CO_VARKEYWORDS)
     roles = dict.fromkeys(code.co_varnames, "local")
     roles |= dict.fromkeys(code.co_cellvars, "cell") | dict.fromkeys(code.co_freevars, "free")
     roles |= dict.fromkeys(code.co_varnames[:count], "param")
-    declared = {}
-    if statement:
-        for read in statement.reads:
-            for name in read.names():
-                roles.setdefault(name, "global")
-        if count and site.origin == "project":
-            declared = declarations(statement, scope)
+    for read in statement.reads if statement else ():
+        for name in read.names():
+            roles.setdefault(name, "global")
     # The compiler's and pytest's temporaries are not identifiers.
     return [
-        _Slot(name, role, declared.get(name))
+        _Slot(name, role)
         for name, role in roles.items()
         if name.isidentifier() and name not in _UNSHOWN
     ]
