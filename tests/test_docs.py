@@ -36,8 +36,8 @@ def test_sessions(project, name, session):
     for source in blocks(name, "python"):
         project.write(source.splitlines()[0].removeprefix("# "), source)
     command, expected = session.split("\n", 1)
-    if "no:richtrace" in command and pytest.version_tuple < (9,):
-        pytest.skip("shows the form of pytest 9")
+    if ("no:richtrace" in command or "^^" in expected) and pytest.version_tuple < (9,):
+        pytest.skip("shows the form of pytest 9, or columns that older ones lose in an assert")
     if "--trace-calls" in command and sys.version_info < (3, 12):
         pytest.skip("needs sys.monitoring")
     if "timeout" in command and sys.platform == "win32":

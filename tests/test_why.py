@@ -326,7 +326,8 @@ COLOURS = r"""
 
 @pytest.mark.parametrize("workers", [(), ("-n", "1")], ids=str)
 def test_other_peoples_colour(project, workers):
-    project.run("--snapshot-update", source=COLOURS.replace("12", "13"), plugins=["syrupy"])
+    # Of another length, or pytest may take its bytecode for the next file's.
+    project.run("--snapshot-update", source=COLOURS.replace("12", "130"), plugins=["syrupy"])
     coloured = project.run(
         "--color=yes", "--junitxml=out.xml", *workers, source=COLOURS, plugins=["syrupy"]
     )
