@@ -13,17 +13,16 @@ from types import CodeType, FrameType
 from typing import Any
 
 from pytest_richtrace.calls.choice import choose_calls
+from pytest_richtrace.calls.raises import ValuesAtRaise
 from pytest_richtrace.calls.tree import Budget, Described, Group, Node, Swallowed
 from pytest_richtrace.capture import Recorder
-from pytest_richtrace.frames import DetailRecorder, Subject
 from pytest_richtrace.masking import Secrets
 from pytest_richtrace.model import limits
-from pytest_richtrace.model.records import Trace, Value
+from pytest_richtrace.model.records import Trace
 from pytest_richtrace.model.settings import RunningTest, Settings
-from pytest_richtrace.pristine import unpatched
 from pytest_richtrace.safe import Guard, objects
-from pytest_richtrace.source import Owner, Site, classify, files, owner_of, site_of_link
-from pytest_richtrace.stack import AtTheRaise, Entry, links_from
+from pytest_richtrace.source import Owner, classify, files, owner_of, site_of_link
+from pytest_richtrace.stack import Entry, links_from
 from pytest_richtrace.values import Describer
 
 _monitoring: Any = getattr(sys, "monitoring", None)
@@ -42,7 +41,6 @@ _SET_UPS = ("setUp", "asyncSetUp", "tearDown", "asyncTearDown")
 _DEEP_CALLS = 2  # of a function too deep to be shown, after which it is left alone
 _FULL_DEPTH = 4  # from here on, a container or an object gets only its size or its type
 _FRESH_ROUNDS = 20  # of one line in a loop that get a whole budget
-_RAISES = 40  # at one place whose values are read; with more and no failure, they are routine
 
 
 def _safely(callback: Callable[..., None]) -> Callable[..., None]:
@@ -57,7 +55,7 @@ def _safely(callback: Callable[..., None]) -> Callable[..., None]:
 
 class Monitor:
     def __init__(self, settings: Settings, secrets: Callable[[], Secrets]) -> None:
-        self._settings, self._secrets = settings, secrets
+        self._secrets = secrets
         tools = [tool for tool in _FREE_TOOLS if _monitoring.get_tool(tool) is None][:2]
         if len(tools) < 2:
             raise LookupError("other tools have taken the slots of sys.monitoring")
@@ -66,7 +64,7 @@ class Monitor:
         self._finder, self._tool = tools
         self._owners: dict[int, Owner] = {}
         self._muted: dict[int, CodeType] = {}
-        self._raises: Counter[Site] = Counter()  # since the last failure
+        self.at_raise = ValuesAtRaise(settings, secrets)
         self._is_on = False
         self._test: RunningTest | None
         self._reset()
@@ -113,7 +111,7 @@ class Monitor:
         self._reset()
 
     def with_calls(self, trace: Trace, recorder: Recorder) -> Trace:
-        self._raises.clear()
+        self.at_raise.since_a_failure.clear()
         trees, more = choose_calls(self._roots.copy(), self._unrecorded, recorder)
         return trace._replace(calls=trees, more_calls=more)
 
@@ -126,7 +124,7 @@ class Monitor:
         self._has_caught = False
         self._unwound: dict[int, Node] = {}  # the last call that each exception left, by its id
         self._describers: dict[int, Describer] = {}  # one for each thread
-        self.values_at_raise: dict[tuple[int, int, int], tuple[Value, ...]] = {}
+        self.at_raise.values = {}
         self._renew()
 
     def _renew(self) -> None:
@@ -353,28 +351,7 @@ class Monitor:
         if links[-1].tb_next or any(id(link.tb_frame.f_code) in self._owners for link in links[1:]):
             return
         self._raised_id = id(error)
-        site = owner.site(offset)
-        self._raises[site] += 1
-        self.values_at_raise.pop((id(error), id(frame), offset), None)
-        if self._raises[site] <= _RAISES and len(self.values_at_raise) < limits.CALLS_COUNTED:
-            test = self._test or RunningTest()
-            entries = [Entry(site_of_link(link), link.tb_frame) for link in links[:0:-1]] + [
-                Entry(site, frame)
-            ]
-            first = next(iter(objects.args_of(error)), "")
-            subject = Subject(
-                entries[-1],
-                test.kinds.get(site.code_id, ""),
-                AtTheRaise(entries, stored=False),
-                "cause",
-                objects.as_text(first),
-                id(error),
-            )
-            describer = Describer(self._secrets(), Guard(may_run_code=False), limits.VALUE)
-            with unpatched():
-                self.values_at_raise[subject.key] = (
-                    DetailRecorder(describer, test, self._settings.expanded).brief(subject).values
-                )
+        self.at_raise.read(Entry(owner.site(offset), frame), links[1:], error, self._test)
 
     def _kept(self, value: Any, name: str, depth: int) -> object:
         cls = type(value)

@@ -87,7 +87,7 @@ class FailureRecorder:
         seen = not expected and (self._logged or (printed and self._printed))
         style = self._settings.style if seen else None
         cleaned_up = self._pending.unittest_cleans_up or internals.is_torn_down(node)
-        at_raise = self._pending.monitor.values_at_raise if self._pending.monitor else {}
+        at_raise = self._pending.monitor.at_raise.values if self._pending.monitor else {}
         test = items.running_test(node)._replace(
             cleaned_up=cleaned_up, comparison=self._pending.comparison, values_at_raise=at_raise
         )
