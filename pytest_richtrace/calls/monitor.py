@@ -8,7 +8,7 @@ import sys
 import threading
 from collections import Counter
 from collections.abc import Callable
-from inspect import CO_GENERATOR, CO_OPTIMIZED, CO_VARARGS, CO_VARKEYWORDS
+from inspect import CO_GENERATOR, CO_OPTIMIZED
 from types import CodeType, FrameType
 from typing import Any
 
@@ -21,7 +21,7 @@ from pytest_richtrace.model import limits
 from pytest_richtrace.model.records import Trace
 from pytest_richtrace.model.settings import RunningTest, Settings
 from pytest_richtrace.safe import Guard, objects
-from pytest_richtrace.source import Owner, classify, files, owner_of, site_of_link
+from pytest_richtrace.source import Owner, classify, files, owner_of, parameter_names, site_of_link
 from pytest_richtrace.stack import Entry, links_from
 from pytest_richtrace.values import Describer
 
@@ -191,15 +191,9 @@ class Monitor:
         node = Node(self._owners[id(code)], depth, group)
         group.unfinished[id(node)] = self._open[id(frame)] = node
         values = objects.locals_of(frame)
-        count = (
-            code.co_argcount
-            + code.co_kwonlyargcount
-            + bool(code.co_flags & CO_VARARGS)
-            + bool(code.co_flags & CO_VARKEYWORDS)
-        )
         node.arguments = [
             (name, self._kept(values.get(name), name, depth))
-            for name in code.co_varnames[:count]
+            for name in parameter_names(code)
             if name not in ("self", "cls")
         ]
 

@@ -2,7 +2,7 @@
 
 import ast
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from functools import lru_cache, partial
 from itertools import islice
 from types import CodeType, FunctionType, MethodType
@@ -121,13 +121,13 @@ def _follow_source(entry: Entry, secrets: Secrets) -> None:
         secrets.add(literal.secret)
     if site.statement is None:
         return
-    scope = objects.locals_of(entry.frame)
+    scope = Scope(entry.frame)
     for name, level in assigned_secrets(site.statement.function, levels):  # `key = env["API_KEY"]`
-        if type(value := scope.get(name)) is str:
+        if type(value := scope.locals.get(name)) is str:
             secrets.consider(min(level, LIKELY), value)
     level = max((levels[name] for name in fetched_names(site.statement.node)), default=NO)
     # `assert load()["password"] == ...` keeps its operands in temporaries.
-    for operand in _temporaries(scope) if level else ():
+    for operand in _temporary_texts(scope) if level else ():
         if operand not in site.owner.code.co_consts:
             secrets.consider(level, operand)
         elif type(getattr(site.statement.node, "test", None)) is ast.Compare:  # not a mere prefix
@@ -144,7 +144,7 @@ def _passed_as_secrets(entry: Entry, levels: Levels) -> Iterator[tuple[int, str]
         for name, argument in zip(_parameters(callee, scope), call.args, strict=False):
             if level := min(levels[name], LIKELY):
                 read = as_read(argument, code)
-                given = [scope.look_up(read)] if read else _temporaries(scope.locals)
+                given = [scope.look_up(read)] if read else _temporary_texts(scope)
                 texts = [each for each in given if type(each) is str]
                 yield from ((level, text) for text in texts if text not in code.co_consts)
 
@@ -161,8 +161,5 @@ def _parameters(callee: Read, scope: Scope) -> tuple[str, ...]:
     return function.__code__.co_varnames[bound : function.__code__.co_argcount]
 
 
-def _temporaries(scope: Mapping[Any, object]) -> list[str]:
-    held = [
-        value for name, value in scope.items() if objects.as_text(name).startswith("@py_assert")
-    ]
-    return [value for value in held if type(value) is str]
+def _temporary_texts(scope: Scope) -> list[str]:
+    return [value for value in scope.temporaries() if type(value) is str]

@@ -7,7 +7,7 @@ from pytest_richtrace.masking.looks import is_common, is_distinctive
 from pytest_richtrace.masking.names import LIKELY, NO, SURE, Levels, levels_for
 from pytest_richtrace.masking.patterns import find_in_source
 from pytest_richtrace.masking.search import new_secrets, search
-from pytest_richtrace.masking.secrets import COLOUR_CODE, SCANNED, Secrets
+from pytest_richtrace.masking.secrets import COLOUR_CODE, SCANNED, Secrets, without_colour
 
 __all__ = [
     "COLOUR_CODE",
@@ -30,4 +30,5 @@ __all__ = [
     "own_parts",
     "search",
     "secret_entries",
+    "without_colour",
 ]

@@ -101,7 +101,7 @@ class Secrets:
 
     def mask_output(self, text: str, kind: str = "prose") -> str:
         """Mask what someone else wrote. With a secret it loses its colours, which may split one."""
-        plain = re.sub(COLOUR_CODE, "", text) if "\x1b" in text else text
+        plain = without_colour(text)
         if self._searches and (self._words or _is_worth_a_search(plain, "")):
             self.search_now()
         if kind != "code":
@@ -185,6 +185,10 @@ class Secrets:
                 )
                 copies += [Match(*found.span(), word) for found in alone]
         return copies
+
+
+def without_colour(text: str) -> str:
+    return re.sub(COLOUR_CODE, "", text) if "\x1b" in text else text
 
 
 def _is_quoted(code: str, match: Match) -> bool:

@@ -1,13 +1,12 @@
 """Add to a trace the exceptions related to it, and what the things that it read have said."""
 
-import re
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
 from typing import NamedTuple
 
 from pytest_richtrace.capture import ErrorRecorder, Recorder
 from pytest_richtrace.fallback import is_runner, users_links
-from pytest_richtrace.masking import COLOUR_CODE
+from pytest_richtrace.masking import without_colour
 from pytest_richtrace.model import limits
 from pytest_richtrace.model.records import Error, Related, Said, Trace, each_error
 from pytest_richtrace.related.collectors import (
@@ -122,11 +121,7 @@ def _values_read(recorder: Recorder) -> Iterator[tuple[str, object]]:
         scope = subject.scope
         reads = recorder.frames.details.slice(subject).reads
         named = [(read.text, scope.look_up(read)) for read in reads if read.text != "self"]
-        unnamed = [
-            ("", value)
-            for name, value in scope.locals.items()
-            if objects.as_text(name).startswith("@py_assert")
-        ]
+        unnamed = [("", value) for value in scope.temporaries()]
         for name, value in named + unnamed[::-1]:
             if (
                 value is not MISSING
@@ -147,7 +142,7 @@ def _said(name: str, speech: Speech, recorder: Recorder) -> Said | None:
     recorder.secrets.find_in(text)  # before the cut hides a secret's surroundings
     room = limits.SAID * (10 if recorder.settings.expanded else 1)
     if speech.from_the_end:
-        text = re.sub(COLOUR_CODE, "", text)
+        text = without_colour(text)
         if speech.noun == "process":
             text = without_tracebacks(text, lambda _: True, "")
         text = text.strip("\n")

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 from typing import NamedTuple
 
-from pytest_richtrace.masking import COLOUR_CODE
+from pytest_richtrace.masking import without_colour
 from pytest_richtrace.model import limits
 from pytest_richtrace.model.records import Detail, Error, Frame, Gap, Step, own_frames
 from pytest_richtrace.printable import bounded
@@ -40,7 +40,7 @@ class Printed(NamedTuple):
 def find_tracebacks(text: str) -> list[Printed]:
     if _HEADER not in text:
         return []
-    lines = [re.sub(COLOUR_CODE, "", line).rstrip("\r") for line in text.split("\n")]
+    lines = [without_colour(line).rstrip("\r") for line in text.split("\n")]
     found: list[Printed] = []
     for start, line in enumerate(lines):
         if line != _HEADER or not (printed := _traceback_at(lines, start)):

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import pytest
 
 from pytest_richtrace import internals
-from pytest_richtrace.masking import COLOUR_CODE
+from pytest_richtrace.masking import without_colour
 from pytest_richtrace.model import limits
 from pytest_richtrace.model.records import Error, Trace, is_failed_check, own_frames
 from pytest_richtrace.model.settings import Options
@@ -77,7 +77,7 @@ def _failed(report: Any, view: View) -> _Failed:
             or getattr(crash, "message", None)
             or str(report.longrepr)
         )
-        first = one_line(re.sub(COLOUR_CODE, "", str(text)).strip().partition("\n")[0])
+        first = one_line(without_colour(str(text)).strip().partition("\n")[0])
         return _Failed(report.nodeid, None, one_line(report.nodeid.partition("::")[0]), first)
     behind = _behind(trace, trace.exception)
     error = behind or trace.exception

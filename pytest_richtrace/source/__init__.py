@@ -7,7 +7,7 @@ from pytest_richtrace.source.excerpts import split_line
 from pytest_richtrace.source.instructions import operations, writes_anything
 from pytest_richtrace.source.labels import Names, name_code, name_native
 from pytest_richtrace.source.project import classify
-from pytest_richtrace.source.reads import Read, Scope, as_read, is_local
+from pytest_richtrace.source.reads import Read, Scope, as_read, is_local, parameter_names
 from pytest_richtrace.source.sites import Owner, Site, owner_of, site_of, site_of_link
 from pytest_richtrace.source.slices import Slice
 from pytest_richtrace.source.statements import Statement
@@ -33,6 +33,7 @@ __all__ = [
     "nested_code",
     "operations",
     "owner_of",
+    "parameter_names",
     "parse",
     "read_source",
     "site_of",

@@ -2,7 +2,7 @@
 
 import ast
 from collections.abc import Iterator
-from inspect import CO_OPTIMIZED
+from inspect import CO_OPTIMIZED, CO_VARARGS, CO_VARKEYWORDS
 from types import CodeType, FrameType
 from typing import Any
 
@@ -51,6 +51,11 @@ def as_read(node: ast.AST | None, code: CodeType, depth: int = 0) -> Read | None
 
 def is_local(name: str, code: CodeType) -> bool:
     return name in code.co_varnames or name in code.co_cellvars or name in code.co_freevars
+
+
+def parameter_names(code: CodeType) -> tuple[str, ...]:
+    starred = bool(code.co_flags & CO_VARARGS) + bool(code.co_flags & CO_VARKEYWORDS)
+    return code.co_varnames[: code.co_argcount + code.co_kwonlyargcount + starred]
 
 
 def mangled(name: str, code: CodeType) -> str:
@@ -114,6 +119,11 @@ class Scope:
             return objects.attribute(owner, operand)
         key = self.look_up(operand)
         return MISSING if key is MISSING else objects.item(owner, key)
+
+    def temporaries(self) -> list[object]:
+        """Return the unnamed parts of an `assert`, which pytest keeps to explain it."""
+        named = self.locals.items()
+        return [value for name, value in named if objects.as_text(name).startswith("@py_assert")]
 
     def _name(self, name: str) -> Any:
         if not self.frame.f_code.co_flags & CO_OPTIMIZED:

@@ -2,13 +2,13 @@
 
 from collections.abc import Collection
 from functools import lru_cache
-from inspect import CO_OPTIMIZED, CO_VARARGS, CO_VARKEYWORDS
+from inspect import CO_OPTIMIZED
 from typing import NamedTuple
 
 from pytest_richtrace.model import limits
 from pytest_richtrace.model.records import Variable
 from pytest_richtrace.safe import MISSING, objects
-from pytest_richtrace.source import Scope, Site
+from pytest_richtrace.source import Scope, Site, parameter_names
 from pytest_richtrace.stack import HIDE
 from pytest_richtrace.values.annotations import Declaration, contradicts, declarations
 from pytest_richtrace.values.describe import Describer
@@ -108,11 +108,9 @@ def _slots(site: Site, scope: Scope) -> list[_Slot]:
 @lru_cache(limits.CACHED_CODE)
 def _undeclared_slots(site: Site) -> list[_Slot]:
     code, statement = site.owner.code, site.statement if site.origin != "runner" else None
-    count = code.co_argcount + code.co_kwonlyargcount
-    count += bool(code.co_flags & CO_VARARGS) + bool(code.co_flags & CO_VARKEYWORDS)
     roles = dict.fromkeys(code.co_varnames, "local")
     roles |= dict.fromkeys(code.co_cellvars, "cell") | dict.fromkeys(code.co_freevars, "free")
-    roles |= dict.fromkeys(code.co_varnames[:count], "param")
+    roles |= dict.fromkeys(parameter_names(code), "param")
     for read in statement.reads if statement else ():
         for name in read.names():
             roles.setdefault(name, "global")
