@@ -380,3 +380,10 @@ def test_the_last_screen_does_not_blame_a_logged_fallback(project):
     result = project.run(source=source)
     assert "logged by root, not as an error:" in result.report("test_one")
     assert "2 failures at 2 places\n 1  test_it.py:11:in 'test_one': assert 1 == 2" in result.out
+
+
+def test_pytests_own_exceptions_list_no_fields(project):
+    source = "import pytest\ndef test_it():\n    with pytest.raises(KeyError):\n        pass"
+    report = project.run(source=source).report("test_it")
+    assert "DID NOT RAISE" in report
+    assert "fields:" not in report

@@ -162,7 +162,8 @@ def _own_fields(error: BaseException, message: str, recorder: Recorder) -> list[
     state, cls = objects.stored(error), type(error)
     if (
         not state
-        or is_runner(objects.module_of(cls))
+        # By its bases too: pytest's `Failed` calls itself a built-in.
+        or any(is_runner(objects.module_of(base)) for base in objects.mro(cls))
         or speech_of(error)
         or state.get("hide_parameters") is True
     ):
